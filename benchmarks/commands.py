@@ -3,7 +3,7 @@
 from timing import DATA, SCRATCH, best_time, heading, protein_files, row, run_command
 
 import mdmanifold as mm
-from mdmanifold.embedding.methods import METHODS
+from mdmanifold.embedding.registry import METHODS
 
 SIZES = (1000, 62), (100_000, 10), (100_000, 62), (10_000, 3000), (1_000_000, 62)
 LEGEND = "command seconds / Python seconds / peak GB"

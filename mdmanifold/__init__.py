@@ -11,29 +11,29 @@ from mdmanifold.version import __version__
 
 if TYPE_CHECKING:
     from mdmanifold import datasets
-    from mdmanifold.embedding.metrics import rmsd_matrix
+    from mdmanifold.distances.metrics import rmsd_matrix
     from mdmanifold.embedding.transformers import PCA, TICA, DiffusionMap, Isomap, PolynomialPCA, Sammon, SketchMap
+    from mdmanifold.results.landscape import free_energy
+    from mdmanifold.results.result import Result, load
     from mdmanifold.workflow.compare import compare
     from mdmanifold.workflow.embed import embed
-    from mdmanifold.workflow.landscape import free_energy
     from mdmanifold.workflow.matrix import matrix
-    from mdmanifold.workflow.result import Result, load
 
 _MODULES = {
     "DiffusionMap": "embedding.transformers",
     "Isomap": "embedding.transformers",
     "PCA": "embedding.transformers",
     "PolynomialPCA": "embedding.transformers",
-    "Result": "workflow.result",
+    "Result": "results.result",
     "Sammon": "embedding.transformers",
     "SketchMap": "embedding.transformers",
     "TICA": "embedding.transformers",
     "compare": "workflow.compare",
     "embed": "workflow.embed",
-    "free_energy": "workflow.landscape",
-    "load": "workflow.result",
+    "free_energy": "results.landscape",
+    "load": "results.result",
     "matrix": "workflow.matrix",
-    "rmsd_matrix": "embedding.metrics",
+    "rmsd_matrix": "distances.metrics",
 }
 
 __all__ = [

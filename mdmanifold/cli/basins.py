@@ -50,8 +50,8 @@ def basins(
     json
         Print one JSON object.
     """
-    from mdmanifold.workflow.basin_folder import describe, save_basins
-    from mdmanifold.workflow.landscape import free_energy
+    from mdmanifold.results.basin_folder import describe, save_basins
+    from mdmanifold.results.landscape import free_energy
 
     ends = [] if path is None else [word.strip() for word in path.split(",")]
     if path is not None and (len(ends) != 2 or not all(map(str.isdecimal, ends))):

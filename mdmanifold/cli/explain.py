@@ -36,7 +36,7 @@ def explain(
     json
         Print one JSON object.
     """
-    from mdmanifold.workflow.result import load
+    from mdmanifold.results.result import load
 
     explanation = load(map_file).explain(columns, count=count, **as_keywords(source, finding))
     print(dumps(explanation.to_dict()) if json else explanation)

@@ -41,7 +41,7 @@ def export(
     system
         For plumed: the label of the system whose atom numbers to use. By default, the first.
     """
-    from mdmanifold.workflow.result import load
+    from mdmanifold.results.result import load
 
     options = as_keywords(source, energy, surface)
     print(load(map_file).export(output, format, system=system, columns=columns, **options))

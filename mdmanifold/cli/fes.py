@@ -54,8 +54,8 @@ def fes(
         Print the grid and the basins as one JSON object.
     """
     from mdmanifold.formats.outputs import unused_name
+    from mdmanifold.results.landscape import free_energy
     from mdmanifold.views.saving import claim_figure
-    from mdmanifold.workflow.landscape import free_energy
 
     path = claim_figure(output or unused_name("fes.png"), inputs)
     found = free_energy(inputs, columns, **as_keywords(source, energy, surface, finding, table, bias))

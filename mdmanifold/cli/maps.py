@@ -59,7 +59,8 @@ def embed(
     json
         Print the summary as one JSON object.
     """
-    from mdmanifold.workflow import embed, result
+    from mdmanifold.results import result
+    from mdmanifold.workflow import embed
 
     path = result.claim_map(output or unused_name("cv.h5", ".png"), inputs, plot=True)
     made = embed.embed(inputs, method=method, **as_keywords(reading, mapping, energy, bias, settings, running))
@@ -94,7 +95,7 @@ def project(
     json
         Print the summary as one JSON object.
     """
-    from mdmanifold.workflow import result
+    from mdmanifold.results import result
 
     path = result.claim_map(output or unused_name("projected.h5", ".png"), [model, *inputs], plot=True)
     made = result.load(model).project(inputs, **as_keywords(reading, energy, bias, running))
@@ -180,7 +181,7 @@ def info(map: str, /, *, output: Output = None, json: bool = False) -> None:
     json
         Print the summary and all settings as one JSON object.
     """
-    from mdmanifold.workflow.result import load
+    from mdmanifold.results.result import load
 
     result = load(map)
     _report(result, json, **({"plot": result.quality.save(output)} if output else {}))

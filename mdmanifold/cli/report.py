@@ -35,6 +35,6 @@ def report(
     columns
         The one or two coordinates to show, as in cv1,cv3.
     """
-    from mdmanifold.workflow.result import load
+    from mdmanifold.results.result import load
 
     print(f"Wrote {load(map_file).report(output, columns=columns, **as_keywords(source, energy, finding, surface))}")

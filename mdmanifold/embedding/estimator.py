@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mdmanifold.embedding.metrics import Metric
-from mdmanifold.embedding.rows import Rows
+from mdmanifold.distances.metrics import Metric
+from mdmanifold.distances.rows import Rows
 from mdmanifold.errors import InputError
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree

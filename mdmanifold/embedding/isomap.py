@@ -6,12 +6,12 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
+from mdmanifold.distances.landmarks import Landmarks
+from mdmanifold.distances.metrics import nearest, row_products
+from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.classical import classical_scaling
 from mdmanifold.embedding.estimator import require_count
 from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, by_slab, groups_note
-from mdmanifold.embedding.landmarks import Landmarks
-from mdmanifold.embedding.metrics import nearest, row_products
-from mdmanifold.embedding.rows import Rows
 from mdmanifold.kernels.paths import shortest_paths, shortest_via
 from mdmanifold.kernels.simd import LANES, aligned_empty, in_lanes, padded
 from mdmanifold.parallel import for_each

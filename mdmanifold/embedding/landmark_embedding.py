@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, choose_landmarks, every_frame
+from mdmanifold.distances.metrics import Targets, nearest, neighbourhood_radius
+from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import STRAY_FRAMES, Embedding, Placement, require_count
-from mdmanifold.embedding.landmarks import DEFAULT_COUNT, Landmarks, choose_landmarks, every_frame
-from mdmanifold.embedding.metrics import Targets, nearest, neighbourhood_radius
-from mdmanifold.embedding.rows import Rows
 from mdmanifold.errors import InputError, require_memory
 from mdmanifold.parallel import ordered_map, spans
 

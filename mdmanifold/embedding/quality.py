@@ -5,11 +5,11 @@ import copy
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, stratified_sample
+from mdmanifold.distances.metrics import Metric, nearest, ranks
+from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import Embedding, Placement
 from mdmanifold.embedding.landmark_embedding import LandmarkEmbedding
-from mdmanifold.embedding.landmarks import DEFAULT_COUNT, Landmarks, stratified_sample
-from mdmanifold.embedding.metrics import Metric, nearest, ranks
-from mdmanifold.embedding.rows import Rows
 from mdmanifold.kernels.simd import FAR, in_lanes
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree

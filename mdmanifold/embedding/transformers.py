@@ -6,9 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from mdmanifold.embedding import diffusion, isomap, pca, sammon, sketchmap, tica
+from mdmanifold.distances.rows import ArrayRows, Rows
+from mdmanifold.embedding import isomap
+from mdmanifold.embedding.diffusion import diffusion_map
 from mdmanifold.embedding.estimator import Embedding
-from mdmanifold.embedding.rows import ArrayRows, Rows
+from mdmanifold.embedding.linear import pca, tica
+from mdmanifold.embedding.stress import sammon, sketchmap
 from mdmanifold.errors import InputError
 
 
@@ -52,8 +55,8 @@ class Transformer(Embedding, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return tags
 
 
-class DiffusionMap(diffusion.DiffusionMap, Transformer):
-    __doc__ = diffusion.DiffusionMap.__doc__
+class DiffusionMap(diffusion_map.DiffusionMap, Transformer):
+    __doc__ = diffusion_map.DiffusionMap.__doc__
 
 
 class Sammon(sammon.Sammon, Transformer):

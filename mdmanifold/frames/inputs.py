@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames import topologies
-from mdmanifold.frames.molecules import Molecules
 from mdmanifold.frames.readers.dcd import DcdReader
 from mdmanifold.frames.readers.gromacs import TrrReader, XtcReader
 from mdmanifold.frames.readers.memory import ArrayReader, MdtrajReader, NpyReader, UniverseReader
@@ -25,9 +23,11 @@ from mdmanifold.frames.readers.text import (
     XyzReader,
     open_bytes,
 )
-from mdmanifold.frames.rows import counted
+from mdmanifold.frames.topology import files as topologies
+from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.parallel import cluster_map
 from mdmanifold.progress import track
+from mdmanifold.words import counted
 
 NO_TOPOLOGY = "<no topology>"
 

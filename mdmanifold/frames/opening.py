@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.design import Design, design, follow_recipe
-from mdmanifold.frames.expressions import read_index, select
+from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import Input, as_list, is_path, is_trajectory_file, open_inputs, require_file
 from mdmanifold.frames.probe import PROBE_FRAMES, spread
-from mdmanifold.frames.rows import Timeline, choose_rows
-from mdmanifold.frames.selection import default_selection, within_group
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
-from mdmanifold.frames.tables import is_table
+from mdmanifold.frames.tables.table import is_table
+from mdmanifold.frames.timeline import Timeline, choose_rows
+from mdmanifold.frames.topology.expressions import read_index, select
+from mdmanifold.frames.topology.selection import default_selection, within_group
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Tree
@@ -32,7 +32,7 @@ def open_frames(inputs: Any, options: InputOptions, recipe: Tree | None = None, 
     if not items:
         raise InputError("No input was given. Name at least one trajectory or table.")
     if options.precomputed or (recipe and recipe.get("kind") == "matrix") or holds_tables(items):
-        from mdmanifold.frames.table_frames import open_tables
+        from mdmanifold.frames.tables.table_frames import open_tables
 
         return open_tables(items, options, recipe)
     if recipe is not None and "measure" not in recipe:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdmanifold.frames.molecules import Molecules
 from mdmanifold.frames.probe import Probe, Sample, cells_of, spread
 from mdmanifold.frames.readers.reader import Reader
-from mdmanifold.frames.residues import SOLVENT
+from mdmanifold.frames.topology.molecules import Molecules
+from mdmanifold.frames.topology.residues import SOLVENT
 from mdmanifold.kernels import periodic
 
 _BOND = 0.2  # nm: a link this short needs no better

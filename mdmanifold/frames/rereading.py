@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError, InputWarning
-from mdmanifold.frames.design import Design, design, follow_recipe
+from mdmanifold.frames.features.design import Design, design, follow_recipe
+from mdmanifold.frames.features.measure import Measure, superpose
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import NO_TOPOLOGY, as_list, is_path, open_inputs
-from mdmanifold.frames.measure import Measure, superpose
 from mdmanifold.frames.opening import frames_of
 from mdmanifold.frames.repair import plan_repair
-from mdmanifold.frames.rows import Rows, Timeline, counted
-from mdmanifold.frames.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import System, Systems
+from mdmanifold.frames.timeline import Rows, Timeline
+from mdmanifold.frames.topology.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Record
+from mdmanifold.words import counted
 
 _HOW = "--trajectory FILE and --top FILE"
 _MOST_PAIRED_ATOMS = 700
@@ -60,7 +61,7 @@ def _changed(name: str, original: str) -> InputError:
 
 
 def _same_tables(record: Record, items: list[Any]) -> Frames:
-    from mdmanifold.frames.table_frames import open_tables
+    from mdmanifold.frames.tables.table_frames import open_tables
 
     options = InputOptions(
         **{f.name: record.settings[f.name] for f in fields(InputOptions) if f.name in record.settings}

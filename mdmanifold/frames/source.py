@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from mdmanifold.frames.rows import Rows
+from mdmanifold.frames.timeline import Rows
 from mdmanifold.record import Origin, Tree
 
 

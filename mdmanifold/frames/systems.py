@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.atom_order import in_trajectory_order
 from mdmanifold.frames.inputs import Input
-from mdmanifold.frames.molecules import Molecules
 from mdmanifold.frames.probe import PROBE_FRAMES, Probe, spread
 from mdmanifold.frames.repair import plan_repair
-from mdmanifold.frames.rows import Rows
+from mdmanifold.frames.timeline import Rows
+from mdmanifold.frames.topology.atom_order import in_trajectory_order
+from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.trajectory_frames import BROKEN_REMEDY, WholeFrames
 from mdmanifold.kernels import periodic
 

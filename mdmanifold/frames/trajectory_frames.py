@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.completion import Completion
-from mdmanifold.frames.measure import Measure
+from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.repair import Repair
-from mdmanifold.frames.rows import Rows
 from mdmanifold.frames.source import Chunk, Frames, Space
+from mdmanifold.frames.timeline import Rows
+from mdmanifold.frames.topology.completion import Completion
 from mdmanifold.kernels import periodic
 from mdmanifold.record import Tree
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.landscape.ensemble import Ensemble
 from mdmanifold.landscape.lattice import Lattice
+from mdmanifold.landscape.projection import Ensemble
 from mdmanifold.parallel import single_threaded_blas
 
 # Widths are standard deviations, as shares of the grid's extent.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold.landscape.ensemble import Ensemble
+from mdmanifold.landscape.projection import Ensemble
 from mdmanifold.parallel import spans
 
 _MARGIN = 0.06

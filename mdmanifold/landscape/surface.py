@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdmanifold.landscape.density import Density
-from mdmanifold.landscape.ensemble import Coordinate
 from mdmanifold.landscape.lattice import Lattice
+from mdmanifold.landscape.projection import Coordinate
 from mdmanifold.units import EnergyUnit
 
 _SUPPORT_FOR_DIFFERENCE = 3

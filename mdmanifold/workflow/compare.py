@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdmanifold.embedding.methods import METHODS
-from mdmanifold.embedding.metrics import Metric
+from mdmanifold.distances.metrics import Metric
+from mdmanifold.distances.rows import Piece, Rows
 from mdmanifold.embedding.quality import Referee
-from mdmanifold.embedding.rows import Piece, Rows
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError
 from mdmanifold.options.keywords import refuse_unknown
 from mdmanifold.options.method import MapOptions, MethodOptions
+from mdmanifold.results.result import Result
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import save_figure
 from mdmanifold.workflow.embed import Plan
 from mdmanifold.workflow.job import Job
 from mdmanifold.workflow.reading import ReadRows
-from mdmanifold.workflow.result import Result
 
 if TYPE_CHECKING:
     import pandas

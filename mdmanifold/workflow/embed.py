@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import Embedding, require_count
-from mdmanifold.embedding.methods import METHODS
 from mdmanifold.embedding.quality import Referee, assess
-from mdmanifold.embedding.rows import Rows
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError
 from mdmanifold.frames.opening import open_frames
 from mdmanifold.frames.source import Frames
 from mdmanifold.options.keywords import as_keywords, as_settings, refuse_unknown, take
 from mdmanifold.options.method import MapOptions, MethodName, MethodOptions
 from mdmanifold.record import Record
+from mdmanifold.results.result import Result
 from mdmanifold.workflow.job import Job
 from mdmanifold.workflow.reading import ReadRows
-from mdmanifold.workflow.result import Result
 
 _PARAMETERS = {
     "components": "n_components",

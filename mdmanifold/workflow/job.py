@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold.embedding.rows import Rows
+from mdmanifold.distances.rows import Rows
 from mdmanifold.errors import InputError, import_extra
 from mdmanifold.frames.inputs import as_list, is_path
 from mdmanifold.frames.source import Space
-from mdmanifold.landscape.weights import open_weights, warn_of_unused
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions
@@ -20,6 +19,7 @@ from mdmanifold.options.keywords import as_settings, take
 from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
+from mdmanifold.weights.bias import open_weights, warn_of_unused
 from mdmanifold.workflow.reading import ReadRows
 
 _COVERAGE_LANDMARKS = 256
@@ -84,6 +84,6 @@ class Job:
 
 def _rough_map(space: Space, rows: Rows) -> np.ndarray:
     """Unweighted coordinates that keep distances, for telling which ground a run has covered."""
-    from mdmanifold.embedding.sammon import Sammon
+    from mdmanifold.embedding.stress.sammon import Sammon
 
     return Sammon(metric=space.metric, periods=space.periods, n_landmarks=_COVERAGE_LANDMARKS).embed_rows(rows).cv

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold.embedding.metrics import Metric, require_matrix_memory
+from mdmanifold.distances.metrics import Metric, require_matrix_memory
 from mdmanifold.formats.hdf5 import holds, write_matrix
 from mdmanifold.formats.outputs import claim, writing
 from mdmanifold.frames.opening import open_frames

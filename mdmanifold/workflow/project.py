@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from mdmanifold.embedding.methods import restore
 from mdmanifold.embedding.quality import frame_quality
+from mdmanifold.embedding.registry import restore
 from mdmanifold.frames.opening import open_frames
 from mdmanifold.options.keywords import refuse_unknown
 from mdmanifold.record import Record

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mdmanifold.embedding.rows import ArrayRows, Piece, Rows
+from mdmanifold.distances.rows import ArrayRows, Piece, Rows
 from mdmanifold.errors import InputError, require_memory
 from mdmanifold.frames.source import Frames
 from mdmanifold.parallel import cluster_map, ordered_map

@@ -12,9 +12,8 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.frames.inputs import as_list
 from mdmanifold.frames.source import Frames
-from mdmanifold.frames.tables import abridged, read_table, side_by_side
-from mdmanifold.landscape.ensemble import Coordinate, Ensemble
-from mdmanifold.landscape.weights import open_weights, warn_of_unused
+from mdmanifold.frames.tables.table import read_table, side_by_side
+from mdmanifold.landscape.projection import Coordinate, Ensemble
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions
@@ -22,6 +21,8 @@ from mdmanifold.options.landscape import TableOptions
 from mdmanifold.parallel import spans
 from mdmanifold.record import Record
 from mdmanifold.units import EnergyUnit
+from mdmanifold.weights.bias import open_weights, warn_of_unused
+from mdmanifold.words import abridged
 
 if TYPE_CHECKING:
     import mdtraj
@@ -260,7 +261,7 @@ class TableSubject(Subject):
         return FeatureSet(self._open(replace(self._options, columns=name, period=None))).column(0, rows)
 
     def _open(self, options: InputOptions) -> Frames:
-        from mdmanifold.frames.table_frames import open_tables
+        from mdmanifold.frames.tables.table_frames import open_tables
 
         return open_tables(self._inputs, options)
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mdmanifold as mm
-from mdmanifold.embedding.rows import ArrayRows
+from mdmanifold.distances.rows import ArrayRows
 from mdmanifold.parallel import using_threads
 
 ON_DISTANCES = [mm.DiffusionMap, mm.Sammon, mm.SketchMap, mm.Isomap]

@@ -9,10 +9,11 @@ from sklearn.datasets import load_iris
 from sklearn.preprocessing import PolynomialFeatures
 
 import mdmanifold as mm
-from mdmanifold.embedding import diffusion, landmarks
-from mdmanifold.embedding.metrics import Metric
+from mdmanifold.distances import landmarks
+from mdmanifold.distances.metrics import Metric
+from mdmanifold.distances.rows import ArrayRows
+from mdmanifold.embedding.diffusion import diffusion_map as diffusion
 from mdmanifold.embedding.quality import Referee, correlation_rows
-from mdmanifold.embedding.rows import ArrayRows
 
 STRESSES = {
     "sammon": lambda d, length: (d - length) ** 2 / d,

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mdmanifold as mm
-from mdmanifold.embedding.methods import METHODS
+from mdmanifold.embedding.registry import METHODS
 
 
 @pytest.mark.parametrize("name", [*METHODS, "torsions"])

@@ -7,8 +7,8 @@ from scipy.sparse import random_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from mdmanifold.embedding.metrics import Metric, nearest, neighbourhood_radius, row_products
-from mdmanifold.embedding.optimiser import StressProblem
+from mdmanifold.distances.metrics import Metric, nearest, neighbourhood_radius, row_products
+from mdmanifold.embedding.stress.optimiser import StressProblem
 from mdmanifold.kernels import stress
 from mdmanifold.kernels.affinity import to_affinity
 from mdmanifold.kernels.paths import shortest_paths, shortest_via

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.density import Density
-from mdmanifold.workflow.landscape import free_energy
+from mdmanifold.results.landscape import free_energy
 
 
 @pytest.fixture

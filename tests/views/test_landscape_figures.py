@@ -6,9 +6,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from mdmanifold.errors import InputError
+from mdmanifold.results.landscape import free_energy
 from mdmanifold.views.saving import is_our_figure
 from mdmanifold.views.style import ENERGY_COLOURS
-from mdmanifold.workflow.landscape import free_energy
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import mdmanifold as mm
-from mdmanifold.embedding import rows
+from mdmanifold.distances import rows
 from mdmanifold.parallel import cluster_map
 
 pytestmark = pytest.mark.xdist_group("cluster")

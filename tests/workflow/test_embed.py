@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
 import mdmanifold as mm
-from mdmanifold.embedding import rows
-from mdmanifold.embedding.methods import METHODS
+from mdmanifold.distances import rows
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.workflow import reading
 
 

@@ -1,0 +1,1 @@
+"""Diffusion maps: the kernel, its random walk, and the choice of eigenvectors."""

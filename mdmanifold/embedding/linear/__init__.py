@@ -1,0 +1,1 @@
+"""Maps that are linear in some features: PCA and TICA."""

@@ -1,0 +1,83 @@
+"""Sammon's map, and its two Bregman forms."""
+
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.distances.landmarks import Landmarks
+from mdmanifold.distances.metrics import row_products
+from mdmanifold.distances.rows import Rows
+from mdmanifold.embedding.landmark_embedding import by_slab
+from mdmanifold.embedding.stress.optimiser import StressProblem
+from mdmanifold.embedding.stress.stress_map import StressMap
+from mdmanifold.errors import InputError
+from mdmanifold.kernels import stress
+from mdmanifold.kernels.simd import in_lanes
+
+_KINDS = {"sammon": stress.SAMMON, "left-bregman": stress.LEFT_BREGMAN, "right-bregman": stress.RIGHT_BREGMAN}
+
+
+class Sammon(StressMap):
+    """A map whose distances L match the true distances D, the short ones most closely.
+
+    It minimises sum w_i w_j e / sum w_i w_j D over pairs, where e is, by `stress`:
+
+    - "sammon": (D - L)^2 / D
+    - "left-bregman": 2 (L ln(L / D) - L + D), which punishes tearing neighbours apart less
+    - "right-bregman": 2 (D ln(D / L) - D + L), which punishes laying distant frames together more
+
+    Parameters
+    ----------
+    n_components : dimensions of the map, whose unit is that of the distances.
+    metric : "euclidean", "rmsd" or "precomputed".
+    periods : of Euclidean features: one for all, or one each with 0 where not periodic.
+    n_landmarks : "auto" (all of up to 2,048 samples, else that many), a number, or "all".
+
+    Attributes
+    ----------
+    embedding_ : (samples, n_components) coordinates of the fitted samples.
+    stress_ : among the weighted landmarks.
+
+    >>> import mdmanifold as mm
+    >>> mm.Sammon().fit([[0, 0], [3, 0], [0, 4]]).stress_ < 1e-6
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        stress: str = "sammon",
+        metric: str = "euclidean",
+        periods: Any = None,
+        n_landmarks: int | str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.stress = stress
+        self.metric = metric
+        self.periods = periods
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.stress not in _KINDS:
+            raise InputError(f"stress must be one of {', '.join(_KINDS)}, not {self.stress!r}.")
+
+    def _form(self) -> stress.Form:
+        return _KINDS[self.stress], self.floor_, 1.0, 1.0, 1.0
+
+    def _to_targets(self, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return row_products(block, weights[None])[:, 0]
+
+    def _fit_landmarks(self, landmarks: Landmarks, distances: np.ndarray, rows: Rows) -> None:
+        weights = landmarks.shares
+        value, coordinates, stiffness = self._sammon_map(distances, weights)
+        if self.stress != "sammon":
+            problem = StressProblem(distances, weights, self._form())
+            value, coordinates = problem.polish(coordinates, stiffness)
+        self._settle(coordinates, weights)
+        packed = in_lanes(weights)
+        divisor = weights @ by_slab(lambda block: self._to_targets(block, packed), distances) / 2
+        self.stress_ = max(float(value / divisor), 0.0)

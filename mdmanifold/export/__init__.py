@@ -1,0 +1,1 @@
+"""What leaves the package for other programs and readers."""

@@ -1,0 +1,1 @@
+"""A PLUMED input that computes a map's coordinates."""

@@ -1,0 +1,169 @@
+"""The text of a PLUMED input that computes a map's coordinates, for PLUMED 2.9 and later, in its default units."""
+
+import textwrap
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mdmanifold.export.plumed.surrogate import KernelFormula, LinearFormula
+from mdmanifold.export.text import is_marked, mark, opening
+from mdmanifold.frames.features.measure import Measure
+
+INPUT = "plumed.dat"
+STRUCTURES = "map_*.pdb"
+_TITLE = "TITLE     Exported by mdmanifold\n"
+
+
+def as_in_pdb(xyz: np.ndarray) -> np.ndarray:
+    """Coordinates in nm, rounded as a PDB file rounds them."""
+    return np.round(xyz.astype(np.float64), 4)
+
+
+class PlumedInput:
+    """Actions are added in the order in which PLUMED runs them. Atom indices count from 0 in the full system."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._structures: dict[str, str] = {}
+
+    def make_whole(self, paths: Sequence[np.ndarray]) -> None:
+        """Each atom of a path goes to the image nearest the atom before it."""
+        self._section("Rejoin the atoms across the periodic box.")
+        entities = (f"  ENTITY{number}={_atoms(path)}" for number, path in enumerate(paths))
+        self._lines += ["WHOLEMOLECULES ...", *entities, "..."]
+
+    def features(self, measure: Measure, atoms: np.ndarray) -> list[str]:
+        """The labels of the features: an angle gives its cosine and, after all the cosines, its sine."""
+        self._section("The features that the map was made from.")
+        if measure.kind in ("rmsd", "xyz"):
+            self._structures["map_template.pdb"] = _TITLE + _pdb_model(atoms[measure.fit], measure.reference)
+            self._lines.append("FIT_TO_TEMPLATE REFERENCE=map_template.pdb TYPE=OPTIMAL NOPBC")
+            positions = [self._add(f"p{a + 1}", f"POSITION ATOM={a + 1} NOPBC") for a in atoms[measure.measured]]
+            return [f"{position}.{axis}" for position in positions for axis in "xyz"]
+        action = "TORSION" if measure.kind == "torsions" else "DISTANCE"
+        plain = [
+            self._add(f"f{number}", f"{action} ATOMS={_atoms(group)} NOPBC")
+            for number, group in enumerate(atoms[measure.tuples], 1)
+        ]
+        if measure.kind == "contacts":
+            switch = f"1/(1+(x/{measure.contact_distance:.10g})^6)"
+            return [self._custom(f"q{number}", [label], switch) for number, label in enumerate(plain, 1)]
+        if measure.kind == "distances":
+            return plain
+        return [
+            self._custom(f"{function}{number}", [label], f"{function}({round(2 * np.pi / period)}*x)")
+            for function in ("cos", "sin")
+            for number, (label, period) in enumerate(zip(plain, measure.periods, strict=True), 1)
+        ]
+
+    def linear(self, features: list[str], formula: LinearFormula) -> None:
+        self._section("The coordinates are linear in the features.")
+        constants = formula.offset - formula.centre @ formula.slopes
+        for number, (slopes, constant) in enumerate(zip(formula.slopes.T, constants, strict=True), 1):
+            total = self._sum(f"sum{number}", features, slopes)
+            self._lines.append(f"cv{number}: CUSTOM ARG={total} FUNC=x+({constant:.12g}) PERIODIC=NO")
+
+    def project(self, features: list[str], axes: np.ndarray) -> list[str]:
+        self._section("Their principal components.")
+        return [self._sum(f"pc{number}", features, axis) for number, axis in enumerate(axes.T, 1)]
+
+    def kernels(self, features: list[str], references: np.ndarray, formula: KernelFormula) -> None:
+        self._section("The weight of each reference frame, by its squared distance.")
+        powers, weights = ",".join("2" * len(features)), []
+        for number, (point, steepness) in enumerate(zip(references, formula.lambdas, strict=True), 1):
+            action = f"COMBINE ARG={','.join(features)} PARAMETERS={_numbers(point)} POWERS={powers} PERIODIC=NO"
+            square = self._add(f"d{number}", action)
+            weights.append(self._custom(f"w{number}", [square], f"exp(-{steepness:.12g}*x)"))
+        self._divide([self._sum(f"sum{n}", weights, values) for n, values in enumerate(formula.values.T, 1)], weights)
+
+    def property_maps(self, atoms: np.ndarray, references: np.ndarray, formula: KernelFormula) -> None:
+        """One PROPERTYMAP for each lambda. Its zzz gives back its summed weight, by which the maps are merged."""
+        self._section("Reference frames, in groups of equal lambda.")
+        names = [f"cv{number}" for number in range(1, formula.values.shape[1] + 1)]
+        weights, terms = [], []
+        for number, steepness in enumerate(np.unique(formula.lambdas), 1):
+            file, members = STRUCTURES.replace("*", f"references_{number}"), formula.lambdas == steepness
+            self._structures[file] = _TITLE + "".join(
+                f"REMARK {' '.join(f'{name}={value:.12g}' for name, value in zip(names, values, strict=True))}\n"
+                + _pdb_model(atoms, xyz - xyz.mean(axis=0))
+                for xyz, values in zip(references[members], formula.values[members], strict=True)
+            )
+            action = f"PROPERTYMAP REFERENCE={file} PROPERTY={','.join(names)} LAMBDA={steepness:.12g} NOPBC"
+            group = self._add(f"g{number}", action)
+            weights.append(self._custom(f"w{number}", [f"{group}.zzz"], f"exp(-{steepness:.12g}*x)"))
+            terms.append([self._custom(f"g{number}_{n}", [weights[-1], f"{group}.{n}"], "x*y") for n in names])
+        self._divide([self._sum(f"sum{n}", each) for n, each in enumerate(zip(*terms, strict=True), 1)], weights)
+
+    def files(self, components: int, remarks: Sequence[str]) -> dict[str, str]:
+        """Each file's name and content."""
+        names = ",".join(f"cv{number}" for number in range(1, components + 1))
+        # Wrapping also removes line breaks, so no name in a remark can become an action.
+        header = [f"# {line}" for remark in remarks for line in textwrap.wrap(" ".join(remark.split()), 110)]
+        footer = [
+            "",
+            "# In a simulation, add the bias here, and raise STRIDE.",
+            f"PRINT ARG={names} STRIDE=1 FILE=COLVAR FMT=%.8g",
+        ]
+        body = "\n".join([*header, *self._lines, *footer, ""])
+        return self._structures | {INPUT: f"{_first_line(body.encode())}\n{body}"}
+
+    def _divide(self, sums: list[str], weights: list[str]) -> None:
+        total = self._sum("total", weights)
+        self._section("The coordinates are weighted means of the references' values.")
+        self._lines += [f"cv{n}: CUSTOM ARG={each},{total} FUNC=x/y PERIODIC=NO" for n, each in enumerate(sums, 1)]
+
+    def _section(self, comment: str) -> None:
+        self._lines += ["", f"# {comment}"]
+
+    def _add(self, name: str, action: str) -> str:
+        self._lines.append(f"map_{name}: {action}")
+        return f"map_{name}"
+
+    def _custom(self, name: str, arguments: list[str], function: str) -> str:
+        return self._add(name, f"CUSTOM ARG={','.join(arguments)} FUNC={function} PERIODIC=NO")
+
+    def _sum(self, name: str, arguments: Sequence[str], coefficients: np.ndarray | None = None) -> str:
+        factors = "" if coefficients is None else f" COEFFICIENTS={_numbers(coefficients)}"
+        return self._add(name, f"COMBINE ARG={','.join(arguments)}{factors} PERIODIC=NO")
+
+
+def is_our_plumed_file(path: Path) -> bool:
+    """An input that has been edited, as to add a bias, is the user's and no longer ours."""
+    if path.name != INPUT:
+        return path.match(STRUCTURES) and opening(path).startswith(_TITLE)
+    if not is_marked("plumed", path):
+        return False
+    first, _, body = path.read_bytes().partition(b"\n")
+    return first == _first_line(body).encode()
+
+
+def _first_line(body: bytes) -> str:
+    return f"{mark('plumed')} Checksum {zlib.crc32(body):08x}."
+
+
+def _atoms(indices: Iterable[int]) -> str:
+    return ",".join(str(index + 1) for index in indices)
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ",".join(f"{value:.12g}" for value in values)
+
+
+def _pdb_model(atoms: np.ndarray, xyz: np.ndarray) -> str:
+    """PLUMED reads only the number, the position, and the two weights for fitting and for measuring."""
+    lines = (
+        f"ATOM  {_serial(atom + 1):>5}  X   MAP     1    {x:8.3f}{y:8.3f}{z:8.3f}  1.00  1.00\n"
+        for atom, (x, y, z) in zip(atoms.tolist(), (10 * xyz).tolist(), strict=True)
+    )
+    return "".join(lines) + "END\n"
+
+
+def _serial(number: int) -> str:
+    """Hybrid-36, in which PLUMED reads atom numbers of more than five digits.
+
+    >>> _serial(99_999), _serial(100_000)
+    ('99999', 'A0000')
+    """
+    return str(number) if number < 100_000 else np.base_repr(number - 100_000 + 10 * 36**4, 36)

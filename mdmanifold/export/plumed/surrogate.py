@@ -1,0 +1,147 @@
+"""Smooth formulas, simple enough for PLUMED, that are fitted to a map's stored coordinates.
+
+A kernel formula is cv(x) = sum_j X_j exp(-lambda_j d_j^2) / sum_j exp(-lambda_j d_j^2), where d_j is the distance to
+reference frame j. Each lambda_j follows the spacing of the references there: with a single one, a map that has a
+tight state and a diffuse one, as in folding, is missed by three times as much.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, eigh
+
+from mdmanifold.distances.metrics import Metric
+
+FAITHFUL = 0.1
+"""The largest RMS error, as a share of a coordinate's standard deviation, at which a formula counts as the map."""
+_AMPLE = 0.06
+_MOST_DIMENSIONS = 48
+_REFERENCE_COUNTS = (64, 128, 256, 512, 1024)
+_STEEPNESSES: tuple[float, ...] = (0.25, 0.5, 1.0, 2.0)
+_LARGEST_EXPONENT = 150  # exp underflows at 745, which leaves room for frames twice as far away as any yet seen
+
+
+@dataclass(frozen=True)
+class Error:
+    """Per coordinate: the RMS error over the standard deviation."""
+
+    stored: np.ndarray
+    """On all the map's frames."""
+    new: np.ndarray
+    """On frames that had no part in the fit, and so on those of the next simulation."""
+
+    @property
+    def larger(self) -> np.ndarray:
+        return np.maximum(self.stored, self.new)
+
+    @property
+    def worst(self) -> float:
+        return float(self.larger.max())
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Frames to fit on, and others, never fitted, to measure the error on."""
+
+    cv: np.ndarray
+    held_out: np.ndarray
+    """A mask."""
+    spread: np.ndarray
+    """The standard deviation of each coordinate over the whole map."""
+    total: int
+    """Frames in the whole map."""
+
+    def error(self, predicted: np.ndarray) -> Error:
+        squares = ((predicted - self.cv) / self.spread) ** 2
+        fitted, new = squares[~self.held_out], squares[self.held_out].mean(axis=0)
+        return Error(np.sqrt((fitted.sum(axis=0) + (self.total - len(fitted)) * new) / self.total), np.sqrt(new))
+
+
+@dataclass(frozen=True)
+class LinearFormula:
+    """cv = (features - centre) @ slopes + offset."""
+
+    centre: np.ndarray
+    slopes: np.ndarray
+    offset: np.ndarray
+    error: Error
+
+
+@dataclass(frozen=True)
+class KernelFormula:
+    references: np.ndarray
+    """Their rows in the sample."""
+    lambdas: np.ndarray
+    """Per reference. They take few distinct values, since PLUMED needs an action for each."""
+    values: np.ndarray
+    """X: (references, components)."""
+    error: Error
+
+
+def fit_linear(features: np.ndarray, sample: Sample, is_linear: bool) -> LinearFormula:
+    """Where the map `is_linear`, a fit to every frame recovers its very axes, and none need be held out."""
+    rows = slice(None) if is_linear else ~sample.held_out
+    centre, offset = features[rows].mean(axis=0), sample.cv[rows].mean(axis=0)
+    # Aligned coordinates have six directions that hold only rounding, which must not be amplified.
+    slopes = _ridge(features[rows] - centre, sample.cv[rows] - offset, [1e-7 if is_linear else 1e-4])[0]
+    return LinearFormula(centre, slopes, offset, sample.error((features - centre) @ slopes + offset))
+
+
+def principal_axes(features: np.ndarray) -> np.ndarray | None:
+    """(features, few) directions of most variance, which make kernels cheap; None where features are few already."""
+    count = features.shape[1]
+    if count <= _MOST_DIMENSIONS:
+        return None
+    return eigh(np.cov(features, rowvar=False), subset_by_index=[count - _MOST_DIMENSIONS, count - 1])[1][:, ::-1]
+
+
+def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormula:
+    """The formula with the fewest references that is amply faithful; failing that, the last worth its cost."""
+    candidates = np.flatnonzero(~sample.held_out)
+    order = candidates[_spread_and_farthest(data[candidates], metric, min(_REFERENCE_COUNTS[-1], len(candidates)))]
+    squares = np.square(metric.targets(data[order], order).matrix(data), dtype=np.float64)
+    best, steepnesses = None, _STEEPNESSES
+    for count in sorted({min(count, len(order)) for count in _REFERENCE_COUNTS}):
+        trials = {each: _fit(squares[:, :count], order[:count], each, sample) for each in steepnesses}
+        steepness = min(trials, key=lambda each: trials[each].error.worst)
+        steepnesses = tuple(each for each in _STEEPNESSES if 0.5 <= each / steepness <= 2)
+        if best is None or trials[steepness].error.worst < 0.93 * best.error.worst:
+            best = trials[steepness]
+        if best.error.worst < _AMPLE or count >= 4 * len(best.references):
+            break
+    assert best is not None
+    return best
+
+
+def _spread_and_farthest(data: np.ndarray, metric: Metric, count: int) -> np.ndarray:
+    """By turns a random frame and the one farthest from those chosen, so that any first few cover the data."""
+    targets = metric.targets(data, np.arange(len(data)))
+    shuffled = np.random.default_rng(0).permutation(len(data))
+    gap = np.full(len(data), np.inf)
+    chosen: list[int] = []
+    while len(chosen) < count and gap.max() > 0:
+        chosen.append(int(gap.argmax() if len(chosen) % 2 else shuffled[(gap[shuffled] > 0).argmax()]))
+        np.minimum(gap, targets.block(data[chosen[-1:]])[0, : len(data)], out=gap)
+        gap[chosen[-1]] = 0
+    return np.array(chosen)
+
+
+def _fit(squares: np.ndarray, references: np.ndarray, steepness: float, sample: Sample) -> KernelFormula:
+    spacing = np.sort(squares[references], axis=1)[:, min(3, len(references) - 1)]
+    widths = np.maximum(spacing / steepness, squares.max() / _LARGEST_EXPONENT)
+    lambdas = 2.0 ** (np.floor(-2 * np.log2(widths)) / 2)
+    shares = np.exp(-lambdas * squares)
+    shares /= shares.sum(axis=1, keepdims=True)
+    fitted, mean = ~sample.held_out, sample.cv.mean(axis=0)
+    solutions = _ridge(shares[fitted], sample.cv[fitted] - mean, [1e-7, 1e-5, 1e-3])
+    formulas = [
+        KernelFormula(references, lambdas, values + mean, sample.error(shares @ values + mean)) for values in solutions
+    ]
+    return min(formulas, key=lambda formula: formula.error.worst)
+
+
+def _ridge(basis: np.ndarray, targets: np.ndarray, penalties: list[float]) -> list[np.ndarray]:
+    """Least squares for each penalty, which is relative to the mean square of a basis function."""
+    gram, moments = basis.T @ basis, basis.T @ targets
+    identity = np.eye(len(gram)) * np.trace(gram) / len(gram)
+    return [cho_solve(cho_factor(gram + penalty * identity), moments) for penalty in penalties]

@@ -1,0 +1,155 @@
+"""Topology files and objects, as a record per atom.
+
+The common formats are read here. That is quick for solvated systems, and keeps the file's own names and numbers.
+"""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.errors import InputError, import_extra
+from mdmanifold.frames.readers.text import PdbReader, open_bytes, pdb_atom_lines
+from mdmanifold.frames.topology.molecules import AtomRecord
+
+
+def _lines(path: str) -> Iterator[str]:
+    with open_bytes(path) as file:
+        for line in file:
+            yield line.decode("latin-1")
+
+
+def gro_atoms(path: str) -> Iterator[AtomRecord]:
+    lines = _lines(path)
+    count = int(list(islice(lines, 2))[1])
+    for line in islice(lines, count):
+        yield (line[5:10].strip(), line[:5].strip()), line[10:15].strip(), ""
+
+
+def pdb_atoms(path: str) -> Iterator[AtomRecord]:
+    with open_bytes(path) as file:
+        lines = PdbReader.next_frame(file)
+    kept, chain, chain_id = set(map(id, pdb_atom_lines(lines))), 0, None
+    for raw in lines:
+        if id(raw) in kept:
+            line = raw.decode("latin-1")
+            chain, chain_id = chain + (line[21] != chain_id), line[21]
+            site = (line[17:21].strip(), line[22:27].strip(), chain_id.strip(), line[72:76].strip(), chain - 1)
+            yield site, line[12:16].strip(), line[76:78].strip()
+        elif raw.startswith(b"TER"):
+            chain_id = None
+
+
+def psf_atoms(path: str) -> Iterator[AtomRecord]:
+    lines = _lines(path)
+    count = next((int(line.split()[0]) for line in lines if "!NATOM" in line), 0)
+    chain, last = -1, None
+    for line in islice(lines, count):
+        _, segment, number, residue, atom = line.split()[:5]
+        chain, last = chain + (segment != last), segment
+        yield (residue, number, "", segment, chain), atom, ""
+
+
+def prmtop_atoms(path: str) -> Iterator[AtomRecord]:
+    """Residues count from 1, as in Amber's own masks."""
+    sections = dict(re.findall(r"%FLAG (\w+)(.*?)(?=%FLAG|\Z)", "".join(_lines(path)), re.DOTALL))
+    if "RESIDUE_POINTER" not in sections:
+        raise InputError(
+            f"{path} is not an Amber topology. For a GROMACS run, give a .gro, .pdb or .tpr file that has the same "
+            "atoms as the trajectory."
+        )
+
+    def fields(flag: str, width: int) -> list[str]:
+        lines = [line.rstrip() for line in sections[flag].splitlines() if not line.startswith("%")]
+        return [line[start : start + width].strip() for line in lines for start in range(0, len(line), width)]
+
+    atoms = fields("ATOM_NAME", 4)
+    starts = [int(first) - 1 for first in fields("RESIDUE_POINTER", 8)] + [len(atoms)]
+    for index, residue in enumerate(fields("RESIDUE_LABEL", 4)):
+        for atom in atoms[starts[index] : starts[index + 1]]:
+            yield (residue, str(index + 1)), atom, ""
+
+
+def prmtop_box_angles(path: str) -> tuple[float, float, float]:
+    """Amber's text trajectories leave out the angles. A truncated octahedron has three alike."""
+    found = re.search(r"%FLAG BOX_DIMENSIONS\s+(?:%.*\s+)+(\S+)", "".join(_lines(path)))
+    beta = float(found[1]) if found else 90.0
+    return (beta, beta, beta) if abs(beta - 109.47) < 0.1 else (60, 90, 60) if beta == 60 else (90, beta, 90)
+
+
+def hdf5_atoms(path: str) -> Iterator[AtomRecord]:
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        chains = json.loads(file["topology"][0])["chains"] if "topology" in file else []
+    for index, chain in enumerate(chains):
+        for residue in chain["residues"]:
+            number, segment = str(residue.get("resSeq", residue["index"])), residue.get("segmentID", "")
+            site = (residue["name"], number, chain.get("chain_id") or "", segment, index, residue["index"])
+            for atom in residue["atoms"]:
+                yield site, atom["name"], atom["element"]
+
+
+def xyz_atoms(path: str) -> Iterator[AtomRecord]:
+    lines = _lines(path)
+    count, _ = islice(lines, 2)
+    return nameless_atoms([line.split()[0] for line in islice(lines, int(count))])
+
+
+def nameless_atoms(names: list[str]) -> Iterator[AtomRecord]:
+    return ((("UNK", str(index + 1)), name, name) for index, name in enumerate(names))
+
+
+def mdtraj_atoms(topology: Any) -> Iterator[AtomRecord]:
+    for atom in map(topology.atom, range(topology.n_atoms)):
+        residue, chain = atom.residue, atom.residue.chain
+        site = (residue.name, str(residue.resSeq), (chain.chain_id or "").strip(), residue.segment_id, chain.index)
+        yield (*site, residue.index), atom.name, atom.element.symbol if atom.element else ""
+
+
+def mdanalysis_atoms(group: Any) -> Iterator[AtomRecord]:
+    atoms = group.universe.atoms
+
+    def column(name: str, missing: str) -> list[Any]:
+        return getattr(atoms, name).tolist() if hasattr(atoms, name) else [missing] * len(atoms)
+
+    numbers = [f"{number}{code}" for number, code in zip(column("resids", "1"), column("icodes", ""), strict=True)]
+    chain_ids, segments = column("chainIDs", ""), column("segids", "")
+    molecules = list(zip(chain_ids, segments, column("molnums", ""), strict=True))
+    chains = np.cumsum([0] + [a != b for a, b in pairwise(molecules)]).tolist()
+    sites = zip(column("resnames", "UNK"), numbers, chain_ids, segments, chains, atoms.resindices.tolist(), strict=True)
+    return zip(sites, column("names", "X"), column("elements", ""), strict=True)
+
+
+def tpr_atoms(path: str) -> Iterator[AtomRecord]:
+    purpose = f"Unlike a .gro or .pdb file of the same atoms, {path}"
+    return mdanalysis_atoms(import_extra("MDAnalysis", "mdanalysis", purpose).Universe(path, topology_format="TPR"))
+
+
+def load_with_mdtraj(path: str, suffix: str) -> Any:
+    """Through a plain copy, since mdtraj goes by the file's name, and only in lower case."""
+    import mdtraj as md
+
+    with tempfile.TemporaryDirectory() as folder:
+        with open_bytes(path) as original, open(os.path.join(folder, f"copy{suffix}"), "wb") as copy:
+            shutil.copyfileobj(original, copy)
+        return md.load(copy.name)
+
+
+TOPOLOGY_FORMATS: dict[str, Callable[[str], Iterator[AtomRecord]]] = {
+    ".gro": gro_atoms,
+    ".psf": psf_atoms,
+    ".tpr": tpr_atoms,
+    ".xyz": xyz_atoms,
+    ".mol2": lambda path: mdtraj_atoms(load_with_mdtraj(path, ".mol2").topology),
+    **dict.fromkeys([".pdb", ".ent"], pdb_atoms),
+    **dict.fromkeys([".prmtop", ".parm7", ".prm7", ".top"], prmtop_atoms),
+    **dict.fromkeys([".h5", ".hdf5"], hdf5_atoms),
+    **dict.fromkeys([".cif", ".mmcif", ".pdbx"], lambda path: mdtraj_atoms(load_with_mdtraj(path, ".cif").topology)),
+}

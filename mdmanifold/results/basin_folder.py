@@ -1,0 +1,109 @@
+"""A folder of basin structures and figures. Its index lists what was written, so only those files are ever replaced."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mdmanifold.errors import InputError
+from mdmanifold.formats.outputs import write_folder
+from mdmanifold.views.saving import save_figure
+
+if TYPE_CHECKING:
+    import mdtraj
+
+    from mdmanifold.results.basins import Basins
+    from mdmanifold.results.passage import Passage
+    from mdmanifold.workflow.subjects import Frame
+
+_INDEX = "basins.json"
+
+
+def save_basins(
+    basins: "Basins",
+    folder: str | os.PathLike[str],
+    samples: int = 0,
+    passage: "Passage | None" = None,
+    nearest: "Frame | None" = None,
+) -> dict[str, Any]:
+    """Write the folder, and return its description."""
+    folder, subject = Path(folder), basins.surface.subject
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and the basins need a folder. Choose another name.")
+    description = describe(basins, passage, nearest)
+    with tempfile.TemporaryDirectory() as scratch:
+        stage = Path(scratch)  # also spares mdtraj's writers the names that they cannot open
+        if subject.has_structures or samples:
+            for basin, entry in zip(basins, description["basins"], strict=True):
+                name = f"basin_{basin.number}"
+                _save_pdb(basins.structure(basin.number), stage / f"{name}.pdb")
+                entry["structure"] = str(folder / f"{name}.pdb")
+                if samples:
+                    basins.sample(basin.number, samples).save_xtc(str(stage / f"{name}.xtc"))
+                    entry["sample"] = str(folder / f"{name}.xtc")
+            if passage is not None:
+                _save_pdb(passage.structures(), stage / "path.pdb")
+                description["path"]["structures"] = str(folder / "path.pdb")
+            if nearest is not None:
+                _save_pdb(subject.structures([nearest.row]), stage / "nearest.pdb")
+                description["nearest"]["structure"] = str(folder / "nearest.pdb")
+        if passage is not None:
+            save_figure(passage.figure(), stage / "path.png")
+        save_figure(basins.figure(), stage / "basins.png")
+        save_figure(basins.figure(errors=True), stage / "errors.png")
+        _write_labels(basins, stage / "frames.csv")
+        description["files"] = {file.name: _digest(file) for file in sorted(stage.iterdir())}
+        (stage / _INDEX).write_text(json.dumps({"format": "mdmanifold basins"} | description, indent=1))
+        _move_in(stage, folder, subject.paths())
+    return description
+
+
+def describe(basins: "Basins", passage: "Passage | None", nearest: "Frame | None") -> dict[str, Any]:
+    description = basins.to_dict()
+    if passage is not None:
+        description["path"] = passage.to_dict()
+    if nearest is not None:
+        description["nearest"] = vars(nearest) | {"basin": int(basins.labels[nearest.row]) + 1}
+    return description
+
+
+def _write_labels(basins: "Basins", path: Path) -> None:
+    import pandas as pd
+
+    origin = basins.surface.subject.ensemble.origin
+    columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": basins.labels + 1}
+    pd.DataFrame(columns).to_csv(path, index=False)
+
+
+def _save_pdb(structures: "mdtraj.Trajectory", path: Path) -> None:
+    """With the insertion codes, which mdtraj leaves out."""
+    structures.save_pdb(str(path))
+    codes = cycle(atom.residue.insertion_code for atom in structures.topology.atoms)
+    text = re.sub(r"(?m)^((?:ATOM  |HETATM).{20}).", lambda line: f"{line[1]}{next(codes):1.1}", path.read_text())
+    path.write_text(text)
+
+
+def _move_in(stage: Path, folder: Path, inputs: list[Any]) -> None:
+    earlier = _earlier_files(folder)
+
+    def is_ours(path: Path) -> bool:
+        return bool(earlier) if path.name == _INDEX else path.name in earlier and earlier[path.name] == _digest(path)
+
+    write_folder(folder, {file.name: file.read_bytes() for file in stage.iterdir()}, is_ours, inputs)
+
+
+def _earlier_files(folder: Path) -> dict[str, str]:
+    try:
+        index = json.loads((folder / _INDEX).read_bytes())
+        return dict(index["files"]) if index["format"] == "mdmanifold basins" else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

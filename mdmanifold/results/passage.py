@@ -1,0 +1,93 @@
+"""The lowest-barrier path between two basins, as users hold it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdmanifold.landscape.paths import lowest_barrier_path, nearest_rows
+from mdmanifold.landscape.surface import free_energy
+from mdmanifold.results.surface import Surface
+from mdmanifold.views.listing import Listed, Listing
+
+if TYPE_CHECKING:
+    import mdtraj
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_STOPS = 21
+
+
+class Passage(Listed):
+    """The path on the map whose highest free energy is lowest. It need not be the way that the molecule goes."""
+
+    def __init__(self, surface: Surface, ends: tuple[int, int], end_rows: tuple[int, int]):
+        self.surface, self.ends = surface, ends
+        subject, partition = surface.subject, surface.partition
+        density, lattice = partition.density, partition.density.lattice
+        energies = free_energy(density, subject.unit).values
+        start, end = (int(partition.minima[number - 1]) for number in ends)
+        cells = lowest_barrier_path(lattice, energies / subject.unit.per_kt, start, end)
+
+        self.points: np.ndarray = lattice.centres(cells)
+        """(steps, dimensions) on the map."""
+        lengths = np.cumsum([0, *np.sqrt(lattice.squared_distances(self.points[1:], self.points[:-1]))])
+        self.progress: np.ndarray = lengths / lengths[-1]
+        """Per step, from 0 to 1."""
+        self.profile: np.ndarray = energies.ravel()[cells]
+        """Per step, the free energy; NaN where the path crosses unsampled space."""
+        self.barrier: float | None = (
+            None if np.isnan(self.profile).any() else float(self.profile.max() - self.profile[0])
+        )
+        """From the first basin's minimum to the highest point; None where that was not sampled."""
+
+        stops = np.searchsorted(self.progress, np.linspace(0, 1, _STOPS)[1:-1])
+        stops = np.union1d(stops, np.nanargmax(np.nan_to_num(self.profile, nan=-1)))
+        runs = subject.runs_like(end_rows[0])
+        rows = [end_rows[0], *nearest_rows(density, self.points[[*stops, -1]], runs).tolist()]
+        self.frames = [subject.frame(row) for row in dict.fromkeys(rows)]
+        """Frames nearest to places along the path, all of one system. They are not consecutive in time."""
+
+    def structures(self) -> "mdtraj.Trajectory":
+        return self.surface.subject.structures([frame.row for frame in self.frames])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The free energy along the path."""
+        from mdmanifold.views import overlays, style
+
+        with style.styled():
+            ax = style.axes_or_new(ax)
+            overlays.draw_profile(ax, self.progress, self.profile, self.surface.grid.unit, self.ends)
+        return ax
+
+    def figure(self) -> "Figure":
+        """The path on the surface, beside its profile."""
+        from mdmanifold.views import overlays, style
+
+        with style.styled():
+            figure, (left, right) = style.new_figure(2)
+            overlays.draw_path(self.surface.plot(left, basins=True), self.surface.grid, self.points)
+            self.plot(right)
+        return figure
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "from": self.ends[0],
+            "to": self.ends[1],
+            "barrier": self.barrier,
+            "points": self.points.tolist(),
+            "progress": self.progress.tolist(),
+            "profile": [None if np.isnan(energy) else float(energy) for energy in self.profile],
+            "frames": [vars(frame) for frame in self.frames],
+        }
+
+    def listings(self) -> list[Listing]:
+        grid = self.surface.grid
+        title = f"The lowest path from basin {self.ends[0]} to {self.ends[1]} " + (
+            "crosses space that no frame samples, so its barrier is not determined."
+            if self.barrier is None
+            else f"rises by {self.barrier:.1f} {grid.unit}. That is a barrier on this map, and gives no rate."
+        )
+        rows = [
+            [*(f"{value:.3g}" for value in frame.position), self.surface.subject.cite(frame)] for frame in self.frames
+        ]
+        return [Listing(title, [*grid.names, "frame on the way"], rows)]

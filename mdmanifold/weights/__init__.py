@@ -1,0 +1,1 @@
+"""How much each frame counts, and how that varies in a bootstrap."""
