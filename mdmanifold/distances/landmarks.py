@@ -1,17 +1,16 @@
 """Choosing landmarks that follow both density and extent, and counting the frames that each stands for."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from mdmanifold.distances.metrics import Metric, Targets, nearest
+from mdmanifold.distances.metrics import Metric, Targets
 from mdmanifold.distances.rows import Rows
-from mdmanifold.parallel import spans
+from mdmanifold.sampling import farthest_points, stratified_sample
 
 DEFAULT_COUNT = 2048
-_POOL_PER_LANDMARK = 16  # frames sampled to weigh each landmark; a longer input is only scouted
-_SCOUTS, _FINDS_PER_SCOUT = 128, 32
+_POOL_PER_LANDMARK = 16  # frames sampled to weigh each landmark; a longer input is only searched for rare states
+_PIVOTS, _REMOTE_PER_PIVOT = 128, 32
 _CANDIDATES_PER_LANDMARK = 3
 
 
@@ -43,15 +42,15 @@ class Landmarks:
         """The weights, summing to 1, with none so small that it would vanish in float32."""
         return np.maximum(self.weights / self.weights.sum(), 1e-12)
 
-    def merged(self, twin: np.ndarray) -> "Landmarks":
-        """Without those whose `twin` is another landmark, which takes over their weight.
+    def merged(self, original: np.ndarray) -> "Landmarks":
+        """Without those whose `original` is another landmark, which takes over their weight.
 
         A repeated frame adds weight but says nothing about how densely space was sampled, so counts do not add up.
         """
         counts = np.zeros(len(self))
-        np.maximum.at(counts, twin, self.counts)
-        weights = np.bincount(twin, self.weights, len(self))
-        return replace(self, counts=counts, weights=weights)[np.unique(twin)]
+        np.maximum.at(counts, original, self.counts)
+        weights = np.bincount(original, self.weights, len(self))
+        return replace(self, counts=counts, weights=weights)[np.unique(original)]
 
 
 def every_frame(rows: Rows, metric: Metric, weights: np.ndarray) -> Landmarks:
@@ -68,14 +67,16 @@ def choose_landmarks(
 ) -> Landmarks:
     """Half are spread evenly over the input; each of the rest is the frame farthest from those chosen so far."""
     pool, multiplicity = _pool(rows, metric, _POOL_PER_LANDMARK * max(count, DEFAULT_COUNT), weights, rng)
-    dense = pool[_spread_over(multiplicity, count - count // 2, rng)]
+    ordinary = pool[multiplicity == multiplicity.max()]
+    dense = ordinary[stratified_sample(len(ordinary), count - count // 2, rng)]
     dense_data = rows[dense]
     owner, gap = _assign(rows, pool, metric.targets(dense_data, dense))
 
     farthest = np.sort(np.argsort(-gap, kind="stable")[: _CANDIDATES_PER_LANDMARK * (count // 2)])
     candidates = pool[farthest]
     data = rows[candidates]
-    picks = _farthest_points(data, metric.targets(data, candidates), gap[farthest], count - len(dense))
+    distances = metric.targets(data, candidates).square(data)
+    picks = np.sort(farthest_points(distances.__getitem__, gap[farthest], count - len(dense)))
     if len(picks):
         far_owner, far_gap = _assign(rows, pool, metric.targets(data[picks], candidates[picks]))
         owner, gap = np.where(far_gap < gap, far_owner + len(dense), owner), np.minimum(far_gap, gap)
@@ -90,64 +91,43 @@ def choose_landmarks(
     return Landmarks(index, np.concatenate([dense_data, data[picks]]), counts, summed, radii)[counts > 0]
 
 
-def stratified_sample(length: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """A random index from each of `count` equal stretches. Even spacing could resonate with a periodic motion."""
-    edges = np.linspace(0, length, min(count, length) + 1).astype(np.int64)
-    return rng.integers(edges[:-1], edges[1:])
-
-
-def _spread_over(multiplicity: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    ordinary = np.flatnonzero(multiplicity == multiplicity.max())
-    return ordinary[stratified_sample(len(ordinary), count, rng)]
-
-
 def _pool(
     rows: Rows, metric: Metric, size: int, weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows that represent the input, and how many frames each represents.
 
-    A plain sample of a long input would miss a rare state. So every frame is measured against a few scouts, and those
-    farthest from their nearest scout join the sample.
+    A plain sample of a long input would miss a rare state. So every frame is measured against a few pivots, and those
+    farthest from their nearest pivot join the sample.
     """
     usable = np.flatnonzero(weights)
     if len(usable) <= 1.5 * size:
         return usable, np.ones(len(usable))
-    scouts = usable[stratified_sample(len(usable), _SCOUTS, rng)]
-    pieces = rows.pieces()
-    search = partial(_nearest_target, metric.targets(rows[scouts], scouts))
-    finds, owners, gaps, bar = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32), np.zeros(_SCOUTS)
+    pivots = usable[stratified_sample(len(usable), _PIVOTS, rng)]
+    targets = metric.targets(rows[pivots], pivots)
+    remote, owners, gaps, cutoff = (
+        np.empty(0, np.intp),
+        np.empty(0, np.intp),
+        np.empty(0, np.float32),
+        np.zeros(_PIVOTS),
+    )
     start = 0
-    for owner, gap in rows.map(search, pieces, label="Looking for rare states"):
-        new = np.flatnonzero((gap > bar[owner]) & (weights[start : start + len(gap)] > 0))
-        finds, owners, gaps = np.append(finds, start + new), np.append(owners, owner[new]), np.append(gaps, gap[new])
+    for owner, gap in rows.map(targets.assign, rows.pieces(), label="Looking for rare states"):
+        new = np.flatnonzero((gap > cutoff[owner]) & (weights[start : start + len(gap)] > 0))
+        remote, owners, gaps = np.append(remote, start + new), np.append(owners, owner[new]), np.append(gaps, gap[new])
         start += len(gap)
-        if len(finds) > 2 * _SCOUTS * _FINDS_PER_SCOUT or start == len(rows):
-            order = np.lexsort((finds, -gaps, owners))
+        if len(remote) > 2 * _PIVOTS * _REMOTE_PER_PIVOT or start == len(rows):
+            order = np.lexsort((remote, -gaps, owners))
             rank = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-            last, kept = order[rank == _FINDS_PER_SCOUT - 1], order[rank < _FINDS_PER_SCOUT]
-            bar[owners[last]] = gaps[last]
-            finds, owners, gaps = finds[kept], owners[kept], gaps[kept]
-    rest = np.delete(usable, np.searchsorted(usable, finds))
+            last, kept = order[rank == _REMOTE_PER_PIVOT - 1], order[rank < _REMOTE_PER_PIVOT]
+            cutoff[owners[last]] = gaps[last]
+            remote, owners, gaps = remote[kept], owners[kept], gaps[kept]
+    rest = np.delete(usable, np.searchsorted(usable, remote))
     sample = rest[stratified_sample(len(rest), size, rng)]
-    pool = np.sort(np.concatenate([sample, finds]))
-    return pool, np.where(np.isin(pool, finds), 1, len(rest) / len(sample))
-
-
-def _nearest_target(targets: Targets, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    found = [nearest(targets.block(data[span])) for span in spans(len(data), targets.block_height)]
-    return np.concatenate([index[:, 0] for index, _ in found]), np.concatenate([gap[:, 0] for _, gap in found])
+    pool = np.sort(np.concatenate([sample, remote]))
+    return pool, np.where(np.isin(pool, remote), 1, len(rest) / len(sample))
 
 
 def _assign(rows: Rows, pool: np.ndarray, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
     pieces = rows.pieces(None if len(pool) == len(rows) else pool)
-    owners, gaps = zip(*rows.map(partial(_nearest_target, targets), pieces, label="Choosing landmarks"), strict=True)
+    owners, gaps = zip(*rows.map(targets.assign, pieces, label="Choosing landmarks"), strict=True)
     return np.concatenate(owners), np.concatenate(gaps)
-
-
-def _farthest_points(data: np.ndarray, targets: Targets, gap: np.ndarray, count: int) -> np.ndarray:
-    distances, gap = targets.square(data), gap.copy()
-    picks: list[np.intp] = []
-    while len(picks) < count and gap[pick := gap.argmax()] > 0:
-        picks.append(pick)
-        np.minimum(gap, distances[pick], out=gap)
-    return np.array(sorted(picks), np.intp)

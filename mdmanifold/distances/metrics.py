@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.block import Block
 from mdmanifold.errors import InputError, require_memory
 from mdmanifold.kernels import blocks
 from mdmanifold.kernels.euclidean import euclidean_block
@@ -20,18 +21,25 @@ class Targets(ABC):
     """A fixed set of rows, packed for measuring other rows against."""
 
     count: int
+    width = 1
+    """Numbers read per pair."""
+    _plain: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as plain rows, since the packing suits only this processor's vector width."""
+        return type(self), self._plain
 
     @abstractmethod
     def fill(self, rows: np.ndarray, count: int, out: np.ndarray) -> None:
         """Write the distances to the first `count` targets into out[:, :count], which is C-contiguous float32."""
 
-    def block(self, rows: np.ndarray, count: int | None = None) -> np.ndarray:
-        """Distances to the (first `count`) targets, in the form that kernels take: filled up to whole vectors."""
+    def block(self, rows: np.ndarray, count: int | None = None) -> Block:
+        """Distances to the (first `count`) targets."""
         count = self.count if count is None else count
         out = aligned_empty(len(rows), padded(count))
         self.fill(rows, count, out)
         out[:, count:] = FAR
-        return out
+        return Block(out, count)
 
     @property
     def block_height(self) -> int:
@@ -43,10 +51,10 @@ class Targets(ABC):
         height = min(_OPERATIONS_PER_TASK / (self.count * (3 * self.width + 100)), len(rows) / (4 * thread_count()))
         return spans(len(rows), 48 * max(1, int(height) // 48))
 
-    @property
-    def width(self) -> int:
-        """Numbers read per pair."""
-        return 1
+    def assign(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest target, and its distance to it."""
+        index, gap = zip(*(self.block(rows[s]).nearest() for s in spans(len(rows), self.block_height)), strict=True)
+        return np.concatenate(index)[:, 0], np.concatenate(gap)[:, 0]
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """(rows, targets) distances, on all cores."""
@@ -54,9 +62,15 @@ class Targets(ABC):
         for_each(lambda slab: self.fill(rows[slab], self.count, out[slab]), self.slabs(rows), "Measuring distances")
         return out
 
-    def square(self, rows: np.ndarray, for_kernels: bool = False) -> np.ndarray:
+    def square(self, rows: np.ndarray) -> np.ndarray:
         """Distances among the targets' own rows: one triangle is computed, and mirrored."""
-        out = _allocate(self.count, padded(self.count) if for_kernels else self.count)
+        return self._square(rows, self.count)
+
+    def square_block(self, rows: np.ndarray) -> Block:
+        return Block(self._square(rows, padded(self.count)), self.count)
+
+    def _square(self, rows: np.ndarray, n_columns: int) -> np.ndarray:
+        out = _allocate(self.count, n_columns)
         out[:, self.count :] = FAR
         self._fill_square(rows, out)
         np.fill_diagonal(out, 0)
@@ -82,13 +96,10 @@ def _allocate(n_rows: int, n_columns: int) -> np.ndarray:
 
 class _RmsdTargets(Targets):
     def __init__(self, frames: np.ndarray) -> None:
+        self._plain, self.width = (frames,), frames[0].size
         self.centred, norms = _centred(frames)
         self.count, self.norms = len(frames), in_lanes(norms)
         self.panels = as_panels(self.centred.transpose(0, 2, 1).reshape(len(frames), -1))
-
-    @property
-    def width(self) -> int:
-        return self.panels.shape[1]
 
     def fill(self, rows: np.ndarray, count: int, out: np.ndarray) -> None:
         rmsd_block(*_centred(rows), self.centred, self.panels, self.norms, count, out)
@@ -106,13 +117,10 @@ def _centred(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 class _EuclideanTargets(Targets):
     def __init__(self, rows: np.ndarray, periods: np.ndarray | None) -> None:
+        self._plain, self.width = (rows, periods), rows.shape[1]
         self.count, self.middle = len(rows), np.median(rows[:: 1 + len(rows) // 64], axis=0)
         self.periods = np.empty(0) if periods is None else np.where(periods > 0, periods, [np.inf] * rows.shape[1])
         self.panels = as_panels(self._rounded(rows))
-
-    @property
-    def width(self) -> int:
-        return self.panels.shape[1]
 
     def _rounded(self, rows: np.ndarray) -> np.ndarray:
         """As float32, which keeps small differences only near the origin."""
@@ -132,7 +140,7 @@ class _GivenTargets(Targets):
     """Each row already holds its distances to all the frames of the fit; the targets are some of those columns."""
 
     def __init__(self, columns: np.ndarray) -> None:
-        self.count, self.columns = len(columns), columns
+        self._plain, self.count, self.columns = (columns,), len(columns), columns
         self.leading = np.array_equal(columns, np.arange(len(columns)))
 
     def fill(self, rows: np.ndarray, count: int, out: np.ndarray) -> None:
@@ -156,34 +164,6 @@ class Metric:
         if self.name == "precomputed":
             return _GivenTargets(index)
         return _RmsdTargets(rows) if self.name == "rmsd" else _EuclideanTargets(rows, self.periods)
-
-
-def nearest(block: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """The (rows, k) columns and distances of each row's nearest targets."""
-    index, distance = np.empty((len(block), k), np.intp), np.empty((len(block), k), np.float32)
-    blocks.nearest(block, index, distance)
-    return index, distance
-
-
-def ranks(block: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """The place, from 0, of each row's columns `index` among its distances."""
-    out = np.empty_like(index)
-    blocks.ranks(block, index, out)
-    return out
-
-
-def neighbourhood_radius(block: np.ndarray, masses: np.ndarray, enclosed: float) -> np.ndarray:
-    """Each row's root mean square distance to the nearest `enclosed` mass, given a mass per target."""
-    out = np.empty(len(block), np.float32)
-    blocks.neighbourhood_radius(block, in_lanes(masses), float(min(enclosed, masses.sum())), out)
-    return out
-
-
-def row_products(block: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """block @ vectors.T, for vectors that are in lanes."""
-    out = np.empty((len(block), len(vectors)))
-    blocks.row_products(block, vectors, out)
-    return out
 
 
 def rmsd_matrix(frames: Any, other: Any = None) -> np.ndarray:

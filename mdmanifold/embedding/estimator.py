@@ -13,8 +13,7 @@ from mdmanifold.errors import InputError
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree
 
-STRAY_FRAMES = 5
-"""So few frames, far from all others, are strays and not a state."""
+_STORED_NAMES = {"outlier_": "stray"}  # in files, where it is not the attribute's name less its underscore
 
 
 class Placement(NamedTuple):
@@ -24,7 +23,7 @@ class Placement(NamedTuple):
     misfit: np.ndarray
     """How badly the map represents the frame; each method defines it. Zero is perfect."""
     outside: np.ndarray
-    """Whether the frame is unlike any that the map was fitted to, or is a stray among them."""
+    """Whether the frame is unlike any that the map was fitted to, or is an outlier among them."""
 
 
 class Embedding(ABC):
@@ -80,11 +79,9 @@ class Embedding(ABC):
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameter_names()}
 
-    def to_fitted_state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name.endswith("_") and name[0] != "_"}
-
     def to_tree(self) -> Tree:
-        state = {name[:-1]: value for name, value in self.to_fitted_state().items()}
+        fitted = [name for name in vars(self) if name.endswith("_") and name[0] != "_"]
+        state = {_STORED_NAMES.get(name, name[:-1]): getattr(self, name) for name in fitted}
         for name in "embedding", "feature_names_in":
             state.pop(name, None)
         parameters = {name: None if name == "random_state" else value for name, value in self.parameters().items()}
@@ -92,8 +89,8 @@ class Embedding(ABC):
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        embedding = cls(**tree["parameters"])
-        embedding.__dict__.update({f"{name}_": value for name, value in tree["state"].items()})
+        embedding, attributes = cls(**tree["parameters"]), {stored: name for name, stored in _STORED_NAMES.items()}
+        vars(embedding).update({attributes.get(name, f"{name}_"): value for name, value in tree["state"].items()})
         return embedding
 
     @property

@@ -6,15 +6,12 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
+from mdmanifold.distances.block import Block
 from mdmanifold.distances.landmarks import Landmarks
-from mdmanifold.distances.metrics import nearest, row_products
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.classical import classical_scaling
 from mdmanifold.embedding.estimator import require_count
-from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, by_slab, groups_note
-from mdmanifold.kernels.paths import shortest_paths, shortest_via
-from mdmanifold.kernels.simd import LANES, aligned_empty, in_lanes, padded
-from mdmanifold.parallel import for_each
+from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, groups_note
 
 
 class Isomap(LandmarkEmbedding):
@@ -60,40 +57,33 @@ class Isomap(LandmarkEmbedding):
         super().check_settings()
         require_count(self.n_neighbors, "The number of neighbours")
 
-    def _fit_landmarks(self, landmarks: Landmarks, distances: np.ndarray, rows: Rows) -> None:
+    def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         n = len(landmarks)
-        near = by_slab(lambda block: nearest(block, min(self.n_neighbors + 1, n))[0][:, 1:], distances)
+        near = distances.map(lambda block: block.nearest(min(self.n_neighbors + 1, n))[0][:, 1:])
         ends = np.array([np.repeat(np.arange(n), near.shape[1]), near.ravel()])
-        group = connected_components(_graph(ends, distances))[1]
+        group = connected_components(_graph(ends, distances.values))[1]
         self.notes_ += groups_note(group, landmarks.counts)
-        graph = _graph(np.hstack([ends, _bridges(group, distances)]), distances)
+        graph = _graph(np.hstack([ends, _bridges(group, distances.values)]), distances.values)
         self.graph_ = {"starts": graph.indptr, "neighbours": graph.indices, "lengths": graph.data}
-        squares = self._paths()[:, :n].astype(float) ** 2
-        weights = np.where(self.stray_, 0, landmarks.shares)
+        squares = Block.of_shortest_paths(**self.graph_).values.astype(float) ** 2
+        weights = np.where(self.outlier_, 0, landmarks.shares)
         self.spectrum_, projection, self.centre_ = classical_scaling(squares, weights, self.n_components + 4)
         self.eigenvalues_, self.projection_ = self.spectrum_[: self.n_components], projection[: self.n_components]
         self.coordinates_ = squares @ self.projection_.T - self.projection_ @ self.centre_
 
-    def _paths(self) -> np.ndarray:
-        starts, neighbours = (self.graph_[name].astype(np.intp) for name in ("starts", "neighbours"))
-        n, lengths = len(starts) - 1, self.graph_["lengths"]
-        paths = aligned_empty(n, padded(n))
-        for_each(lambda first: shortest_paths(starts, neighbours, lengths, first, paths), range(0, n, LANES))
-        paths[:, n:] = 0
-        return paths
-
     def _block_placer(self) -> BlockPlacer:
-        paths, weights = self._paths(), np.where(self.stray_, 0, self.landmark_weights_)
+        paths, weights = Block.of_shortest_paths(**self.graph_), np.where(self.outlier_, 0, self.landmark_weights_)
         weights /= weights.sum()
-        vectors = in_lanes(np.vstack([self.projection_, weights]))
-        offset, spread = self.projection_ @ self.centre_, self.eigenvalues_.sum()
+        vectors = np.vstack([self.projection_, weights], dtype=np.float32)
+        offset, variance = self.projection_ @ self.centre_, self.eigenvalues_.sum()
 
-        def place_block(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            shortest_via(paths, *nearest(block, min(self.n_neighbors, len(paths))), block)
-            sums = row_products(np.square(block, out=block), vectors)
+        def place_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
+            block.to_geodesics(paths, min(self.n_neighbors, len(paths)))
+            block.values **= 2
+            sums = block.times(vectors)
             coordinates = sums[:, :-1] - offset
             # The misfit compares the mean square of the paths to all landmarks with the same on the map.
-            on_map = (coordinates**2).sum(axis=1) + spread
+            on_map = (coordinates**2).sum(axis=1) + variance
             return coordinates, np.sqrt(abs(1 - on_map / sums[:, -1]))
 
         return place_block
@@ -114,7 +104,7 @@ def _bridges(group: np.ndarray, distances: np.ndarray) -> np.ndarray:
     for bridge in ends.T:
         members = np.flatnonzero(group == group[newest])
         joined[members] = True
-        closest = members[distances[members, :n].argmin(axis=0)]
+        closest = members[distances[members].argmin(axis=0)]
         lengths = distances[closest, np.arange(n)]
         partner, gap = np.where(lengths < gap, closest, partner), np.minimum(lengths, gap)
         newest = int(np.where(joined, np.inf, gap).argmin())

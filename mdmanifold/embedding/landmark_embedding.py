@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.block import Block
 from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, choose_landmarks, every_frame
-from mdmanifold.distances.metrics import Targets, nearest, neighbourhood_radius
+from mdmanifold.distances.metrics import Targets
 from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.estimator import STRAY_FRAMES, Embedding, Placement, require_count
+from mdmanifold.embedding import outliers
+from mdmanifold.embedding.estimator import Embedding, Placement, require_count
 from mdmanifold.errors import InputError, require_memory
-from mdmanifold.parallel import ordered_map, spans
+from mdmanifold.parallel import spans
 
-BlockPlacer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+BlockPlacer = Callable[[Block], tuple[np.ndarray, np.ndarray]]
 """From a block of distances to the landmarks, which it may overwrite, to coordinates and misfits."""
 
 _DERIVED = "_targets", "_prepared"  # rebuilt from the fitted state, to suit the processor
-_STRAY_DISTANCE = 4  # times the spacing that nearly all landmarks keep
-_REACH = 2.5  # times a landmark's own spacing
 
 
 class LandmarkEmbedding(Embedding):
@@ -31,7 +31,7 @@ class LandmarkEmbedding(Embedding):
     """Memory of a fit, per entry of the square matrix of landmarks."""
 
     @abstractmethod
-    def _fit_landmarks(self, landmarks: Landmarks, distances: np.ndarray, rows: Rows) -> None:
+    def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         """Fit, given their square block of distances, which may be overwritten."""
 
     @abstractmethod
@@ -70,22 +70,16 @@ class LandmarkEmbedding(Embedding):
 
     def fit_landmarks(self, landmarks: Landmarks, rows: Rows) -> None:
         distances = self._distances_among(landmarks)
-        twin = by_slab(lambda block: nearest(block)[0][:, 0], distances)
-        if (twin != np.arange(len(twin))).any():
-            landmarks = landmarks.merged(twin)
+        original = distances.map(lambda block: block.nearest()[0][:, 0])
+        if (original != np.arange(len(original))).any():
+            landmarks = landmarks.merged(original)
             distances = self._distances_among(landmarks)
         if len(landmarks) < 2:
             raise InputError(
                 "All frames that carry weight are identical, so there is nothing to map. "
                 "Check the selection (one atom has no shape) and the range of frames."
             )
-        # What a method may use: each landmark's distance to its neighbours, and whether it is a stray.
-        ones, enclosed = np.ones(len(landmarks)), STRAY_FRAMES + 1
-        self.spacing_ = by_slab(lambda block: neighbourhood_radius(block, ones, enclosed), distances)
-        self.stray_ = self.spacing_ > _STRAY_DISTANCE * np.quantile(self.spacing_, 0.95, method="lower")
-        suspects = np.flatnonzero(self.stray_)
-        isolation = neighbourhood_radius(distances[suspects], landmarks.counts, enclosed)
-        self.stray_[suspects] = isolation > 0.25 * self.spacing_[suspects]
+        self.spacing_, self.outlier_ = outliers.among_landmarks(distances, landmarks.counts)
         self._keep(landmarks)
         self._fit_landmarks(landmarks, distances, rows)
 
@@ -98,8 +92,8 @@ class LandmarkEmbedding(Embedding):
         for name in _DERIVED:
             self.__dict__.pop(name, None)
 
-    def _distances_among(self, landmarks: Landmarks) -> np.ndarray:
-        return self.distance.targets(landmarks.data, landmarks.index).square(landmarks.data, for_kernels=True)
+    def _distances_among(self, landmarks: Landmarks) -> Block:
+        return self.distance.targets(landmarks.data, landmarks.index).square_block(landmarks.data)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed_)
@@ -110,28 +104,21 @@ class LandmarkEmbedding(Embedding):
 
     @cached_property
     def _prepared(self) -> tuple[Targets, np.ndarray, BlockPlacer]:
-        reach = _REACH * np.maximum(self.spacing_, np.median(self.spacing_))
-        return self._targets, np.where(self.stray_, -1, reach), self._block_placer()
+        return self._targets, outliers.landmark_cutoffs(self.spacing_, self.outlier_), self._block_placer()
 
     def place(self, data: np.ndarray) -> Placement:
-        targets, reach, place_block = self._prepared
+        targets, cutoffs, place_block = self._prepared
         n = len(data)
         out = Placement(np.empty((n, self.n_components)), np.empty(n, np.float32), np.empty(n, bool))
         for span in spans(n, targets.block_height):
             block = targets.block(data[span])
-            closest, gap = nearest(block)
-            out.outside[span] = gap[:, 0] > reach[closest[:, 0]]
+            closest, gap = block.nearest()
+            out.outside[span] = gap[:, 0] > cutoffs[closest[:, 0]]
             out.cv[span], out.misfit[span] = place_block(block)
         return out
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _DERIVED}
-
-
-def by_slab(function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
-    """Apply a row-wise function to a matrix, on all cores."""
-    slabs = spans(len(matrix), max(16, 2**20 // matrix.shape[1]))
-    return np.concatenate(list(ordered_map(lambda slab: function(matrix[slab]), slabs)))
 
 
 def groups_note(group: np.ndarray, counts: np.ndarray) -> list[str]:

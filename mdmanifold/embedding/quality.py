@@ -5,14 +5,15 @@ import copy
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, stratified_sample
-from mdmanifold.distances.metrics import Metric, nearest, ranks
+from mdmanifold.distances.block import Block
+from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks
+from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import Embedding, Placement
 from mdmanifold.embedding.landmark_embedding import LandmarkEmbedding
-from mdmanifold.kernels.simd import FAR, in_lanes
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree
+from mdmanifold.sampling import stratified_sample
 
 _SAMPLE = 1000
 _NEIGHBOURS = 10
@@ -21,7 +22,7 @@ _HELD_OUT = 256
 _TIME_ORIGINS = 20_000
 
 
-class Referee:
+class TrueDistances:
     """True distances within a sample of the rows, against which any map of them is scored."""
 
     def __init__(self, rows: Rows, metric: Metric) -> None:
@@ -45,18 +46,19 @@ class Referee:
         }
 
 
-def _to_others(distances: np.ndarray) -> np.ndarray:
+Referee = TrueDistances
+
+
+def _to_others(distances: np.ndarray) -> Block:
     """A square matrix as a block in which no row is near itself."""
-    block = in_lanes(distances, FAR)
-    np.fill_diagonal(block, FAR)
-    return block
+    return Block.of(distances).exclude(np.diag_indices(len(distances)))
 
 
-def _kept_neighbours(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float | None:
+def _kept_neighbours(choosing: Block, ranking: Block, k: int) -> float | None:
     """1 less the share, of the worst possible, by which the k nearest in one space rank beyond k in the other."""
     if k < 1:
         return None
-    n, excess = len(choosing), ranks(ranking, nearest(choosing, k)[0]) + 1 - k
+    n, excess = len(choosing), ranking.ranks(choosing.nearest(k)[0]) + 1 - k
     return float(1 - np.maximum(excess, 0).sum() * 2 / (n * k * (2 * n - 3 * k - 1)))
 
 
@@ -65,7 +67,7 @@ def intrinsic_dimension(distances: np.ndarray) -> float | None:
     distinct = np.unique((distances == 0).argmax(axis=1))
     if len(distinct) < 3 * _NEIGHBOURS:
         return None
-    near = nearest(_to_others(distances[distinct].take(distinct, axis=1)), _NEIGHBOURS)[1].clip(1e-30)
+    near = _to_others(distances[distinct].take(distinct, axis=1)).nearest(_NEIGHBOURS)[1].clip(1e-30)
     growth = np.log(near[:, -1:] / near[:, :-1]).mean()
     return float(1 / growth) if growth > 0 else None
 
@@ -111,8 +113,8 @@ def landmark_error(embedding: LandmarkEmbedding, rows: Rows, cv: np.ndarray, wei
     design = np.column_stack([again.place(data).cv, np.ones(len(index))])
     root = np.sqrt(summed)[:, None]
     errors = design @ np.linalg.lstsq(root * design, root * cv[index])[0] - cv[index]
-    spread = np.average((cv[index] - np.average(cv[index], 0, summed)) ** 2, 0, summed)
-    return np.sqrt(np.average(errors[len(old) :] ** 2, 0, new_weights) / np.maximum(spread, 1e-300)).tolist()
+    variance = np.average((cv[index] - np.average(cv[index], 0, summed)) ** 2, 0, summed)
+    return np.sqrt(np.average(errors[len(old) :] ** 2, 0, new_weights) / np.maximum(variance, 1e-300)).tolist()
 
 
 def frame_quality(placement: Placement, rows: Rows) -> Tree:
@@ -122,7 +124,7 @@ def frame_quality(placement: Placement, rows: Rows) -> Tree:
 
 
 def assess(
-    embedding: Embedding, placement: Placement, rows: Rows, weights: np.ndarray | None, referee: Referee
+    embedding: Embedding, placement: Placement, rows: Rows, weights: np.ndarray | None, referee: TrueDistances
 ) -> Tree:
     """The whole of `Record.quality`, for a map that has just been fitted."""
     with single_threaded_blas():

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.embedding.outliers import inlier_range
 from mdmanifold.landscape.projection import Ensemble
 from mdmanifold.parallel import spans
 
 _MARGIN = 0.06
 """Room on each side of the frames, as a share of their range, so that a basin at the edge is drawn whole."""
-_MOST_STRAYS = 9
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Lattice:
     @classmethod
     def around(cls, ensemble: Ensemble, shape: tuple[int, ...]) -> "Lattice":
         bounds = [
-            coordinate.domain or _padded_range(values, ensemble.weights)
+            coordinate.domain or _range_with_margin(values, ensemble.weights)
             for coordinate, values in zip(ensemble.coordinates, ensemble.points.T, strict=True)
         ]
         low, high = np.array(bounds, dtype=float).T
@@ -88,16 +88,7 @@ class Lattice:
         return np.array([np.ravel_multi_index(index + move[:, None], self.shape, mode=modes) for move in moves])
 
 
-def _padded_range(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The range of the values, less a handful so far away that they would squeeze all others into a corner."""
-    low, high = float(values.min()), float(values.max())
-    few = min(len(values) // 200, _MOST_STRAYS)
-    quarter = (high - low) / 4
-    if min(np.count_nonzero(values < low + quarter), np.count_nonzero(values > high - quarter)) <= few:
-        inner_low, inner_high = np.partition(values, (few, -few - 1))[[few, -few - 1]]
-        reach = (inner_high - inner_low) / 2
-        near = (values >= inner_low - reach) & (values <= inner_high + reach)
-        if reach > 0 and weights[~near].sum() < 0.01:
-            low, high = float(values[near].min()), float(values[near].max())
+def _range_with_margin(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    low, high = inlier_range(values, weights)
     margin = _MARGIN * (high - low) or max(abs(low), 1.0) / 2
     return low - margin, high + margin

@@ -13,7 +13,7 @@ from mdmanifold.distances import landmarks
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import ArrayRows
 from mdmanifold.embedding.diffusion import diffusion_map as diffusion
-from mdmanifold.embedding.quality import Referee, correlation_rows
+from mdmanifold.embedding.quality import TrueDistances, correlation_rows
 
 STRESSES = {
     "sammon": lambda d, length: (d - length) ** 2 / d,
@@ -143,13 +143,13 @@ def test_groups_that_never_meet(estimator):
     assert "3 disconnected groups" in estimator.notes_[0]
 
 
-def test_a_few_stray_frames_take_no_coordinate():
+def test_a_few_outliers_take_no_coordinate():
     points = slow_series(6000, [0.99, 0.9, 0, 0]) * [3, 1, 0.2, 0.2]
     clean = mm.DiffusionMap().fit_transform(points)
-    strays = np.arange(12) * 400 + 100
-    points[strays] = np.random.default_rng(0).normal([0, 0, 6, 0], 0.05, (12, 4))
+    outliers = np.arange(12) * 400 + 100
+    points[outliers] = np.random.default_rng(0).normal([0, 0, 6, 0], 0.05, (12, 4))
     cv = mm.DiffusionMap().fit_transform(points)
-    assert abs(np.corrcoef(np.delete(cv, strays, 0).T, np.delete(clean, strays, 0).T).diagonal(2)).min() > 0.95
+    assert abs(np.corrcoef(np.delete(cv, outliers, 0).T, np.delete(clean, outliers, 0).T).diagonal(2)).min() > 0.95
 
 
 def test_a_rare_state_of_a_long_input_gets_landmarks_and_its_weight():
@@ -211,7 +211,7 @@ def test_quality_measures():
     rng = np.random.default_rng(0)
     points = rng.random((500, 3)) @ rng.normal(size=(3, 9))
     cv = mm.PCA().fit_transform(points)
-    scores = Referee(ArrayRows(points), Metric("euclidean")).scores(cv)
+    scores = TrueDistances(ArrayRows(points), Metric("euclidean")).scores(cv)
     assert scores["trustworthiness"] == pytest.approx(manifold.trustworthiness(points, cv, n_neighbors=10), abs=1e-5)
     assert scores["continuity"] == pytest.approx(manifold.trustworthiness(cv, points, n_neighbors=10), abs=1e-5)
     assert scores["intrinsic_dimension"] == pytest.approx(3, abs=0.5)

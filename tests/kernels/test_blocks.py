@@ -7,12 +7,10 @@ from scipy.sparse import random_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from mdmanifold.distances.metrics import Metric, nearest, neighbourhood_radius, row_products
-from mdmanifold.embedding.stress.optimiser import StressProblem
+from mdmanifold.distances.block import Block
+from mdmanifold.distances.metrics import Metric
+from mdmanifold.distances.stress import Stress
 from mdmanifold.kernels import stress
-from mdmanifold.kernels.affinity import to_affinity
-from mdmanifold.kernels.paths import shortest_paths, shortest_via
-from mdmanifold.kernels.simd import FAR, LANES, in_lanes
 
 sizes, seeds = st.integers(1, 70), st.integers(0, 1000)
 
@@ -32,13 +30,13 @@ def test_euclidean_distances(n_rows, n_targets, width, periodic, seed):
 def test_row_reductions(n_rows, width, seed):
     rng = np.random.default_rng(seed)
     values, vectors = rng.random((n_rows, width), np.float32).round(2), rng.normal(size=(3, width))
-    block, ordered = in_lanes(values, FAR), np.sort(values)
-    index, distance = nearest(block, 4)
+    block, ordered = Block.of(values), np.sort(values)
+    index, distance = block.nearest(4)
     np.testing.assert_array_equal(index, np.argsort(values, kind="stable")[:, :4])
     np.testing.assert_array_equal(distance, ordered[:, :4])
-    radius = neighbourhood_radius(block, np.ones(width), 5)
+    radius = block.neighbourhood_radius(np.ones(width), 5)
     np.testing.assert_allclose(radius, np.sqrt((ordered[:, :5] ** 2).mean(axis=1)), rtol=0.01, atol=1e-7)
-    np.testing.assert_allclose(row_products(block, in_lanes(vectors)), values @ vectors.T, atol=1e-4)
+    np.testing.assert_allclose(block.times(vectors), values @ vectors.T, atol=1e-4)
 
 
 def test_affinity():
@@ -46,19 +44,19 @@ def test_affinity():
     distances, rows, columns = 6 * rng.random((9, 50)), rng.random(9, np.float32), 1 + rng.random(50)
     t = distances**2 * rows[:, None] * columns
     t -= t.min(axis=1, keepdims=True)
-    to_affinity(block := in_lanes(distances, FAR), rows, in_lanes(columns, 1), 1e-5)
-    np.testing.assert_allclose(block[:, :50], np.exp(-t) + 1e-5 / (1 + t), rtol=1e-5)
+    block = Block.of(distances).to_affinity(rows, columns, 1e-5)
+    np.testing.assert_allclose(block.values, np.exp(-t) + 1e-5 / (1 + t), rtol=1e-5)
 
 
 def test_shortest_paths():
     graph = random_array((45, 45), density=0.15, rng=0, dtype=np.float32)
     graph = (graph + graph.T).tocsr()
-    paths, expected = in_lanes(np.zeros((45, 45))), shortest_path(graph)
-    for first in range(0, 45, LANES):
-        shortest_paths(graph.indptr.astype(np.intp), graph.indices.astype(np.intp), graph.data, first, paths)
-    np.testing.assert_allclose(paths[:, :45], expected, rtol=1e-5)
-    shortest_via(paths, np.array([[3, 7]]), np.array([[0.1, 0.2]], np.float32), out := in_lanes(np.zeros((1, 45))))
-    np.testing.assert_allclose(out[0, :45], np.minimum(expected[3] + 0.1, expected[7] + 0.2), rtol=1e-5)
+    paths, expected = Block.of_shortest_paths(graph.indptr, graph.indices, graph.data), shortest_path(graph)
+    np.testing.assert_allclose(paths.values, expected, rtol=1e-5)
+    block = Block.of(np.ones((1, 45)))
+    block.values[0, [3, 7]] = 0.1, 0.2
+    block.to_geodesics(paths, 2)
+    np.testing.assert_allclose(block.values[0], np.minimum(expected[3] + 0.1, expected[7] + 0.2), rtol=1e-5)
 
 
 def sigmoid(r, sigma, a, b):
@@ -82,7 +80,7 @@ def test_stress_and_its_gradient(kind, components):
     def slow(points):
         return squareform(np.outer(weights, weights), checks=False) @ TERMS[kind](targets, pdist(points.T))
 
-    problem = StressProblem(in_lanes(squareform(targets), FAR), weights, (kind, 1e-6, 1.5, 2.0, 6.0))
+    problem = Stress(Block.of(squareform(targets)), weights, (kind, 1e-6, 1.5, 2.0, 6.0))
     value, gradient = problem.evaluate(points)
     steps = 1e-6 * np.eye(points.size).reshape(-1, *points.shape)
     assert value == pytest.approx(slow(points), rel=1e-5)
@@ -95,9 +93,8 @@ def test_placement_finds_the_minimum():
     rng = np.random.default_rng(0)
     landmarks, new = rng.normal(size=(60, 3)) * [3, 2, 0.5], rng.normal(size=(20, 3)) * [3, 2, 0.5]
     distances, weights, flat = cdist(new, landmarks), 0.5 + rng.random(60), landmarks[:, :2]
-    starts, gaps = nearest(block := in_lanes(distances, FAR), 4)
-    form, out, values = (stress.SAMMON, 1e-6, 1.0, 1.0, 1.0), np.empty((20, 2)), np.empty(20)
-    stress.place(block, in_lanes(weights), in_lanes(flat.T), (0, 1), form, starts, gaps[:, 0].copy(), out, values)
+    block = Block.of(distances)
+    out, values = Stress(block, weights, (stress.SAMMON, 1e-6, 1.0, 1.0, 1.0)).place(flat.T, *block.nearest(4))
     for d, start, point, value in zip(distances, new[:, :2], out, values, strict=True):
         best = minimize(lambda x, d=d: weights @ TERMS[stress.SAMMON](d, np.linalg.norm(flat - x, axis=1)), start)
         np.testing.assert_allclose(point, best.x, atol=0.02)

@@ -16,7 +16,7 @@ _LINK = 1e-4
 def kernel_sum_curve(distances: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Rows of bandwidths h, the mean of exp(-D^2 / h) over pairs, and the slope of its logarithm against ln h."""
     some = slice(None, None, 1 + len(counts) // 512)
-    squares, weights = distances[some, : len(counts)].astype(float) ** 2, np.outer(counts[some], counts)
+    squares, weights = distances[some].astype(float) ** 2, np.outer(counts[some], counts)
     apart = squares > 0
     histogram, edges = np.histogram(np.log(squares[apart]), 512, weights=weights[apart])
     bandwidths = np.exp(np.linspace(edges[0] - 2, edges[-1] + 2, 200))

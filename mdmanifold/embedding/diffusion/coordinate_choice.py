@@ -1,4 +1,4 @@
-"""Telling which eigenvectors are worth returning: not repeats of earlier ones, nor marks of a few stray frames."""
+"""Telling which eigenvectors are worth returning: not repeats of earlier ones, nor marks of a few outliers."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mdmanifold.embedding.diffusion.walk import Walk
-from mdmanifold.embedding.estimator import STRAY_FRAMES
+from mdmanifold.embedding.outliers import are_few
 
 _PERSISTENCE_LAG = 5
 _NEIGHBOURS = 8
@@ -39,7 +39,7 @@ def without_repeats(walk: Walk, usable: np.ndarray, count: int) -> list[int]:
     return kept
 
 
-def marks_strays(
+def marks_outliers(
     vectors: np.ndarray, counts: np.ndarray, values_after: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per column: whether it is large only on very few frames, and whether on rare ones that do not persist in time.
@@ -49,7 +49,7 @@ def marks_strays(
     centred = vectors - (mean := np.average(vectors, axis=0, weights=counts))
     power = np.maximum(counts @ centred**2, 1e-30)
     frames = power**2 / np.maximum(counts @ centred**4, 1e-70)  # how many carry the vector: their total / kurtosis
-    rare, few = frames < counts.sum() / 100, frames <= STRAY_FRAMES + 0.5
+    rare, few = frames < counts.sum() / 100, are_few(frames - 0.5)
 
     def correlation(points: np.ndarray, lag: int) -> np.ndarray:
         agreement, norm = np.zeros(len(power)), np.full(len(power), 1e-30)
@@ -60,7 +60,7 @@ def marks_strays(
 
     # Each point costs a row of distances, and those that hold less than this make up under 2% of any rare vector.
     carriers = np.flatnonzero((counts[:, None] * centred[:, rare] ** 2 > power[rare] / 50 / len(counts)).any(axis=1))
-    if (rare & ~few).any() and (fleeting := rare & (correlation(carriers, _PERSISTENCE_LAG) < 0.4)).any():
+    if (rare & ~few).any() and (transient := rare & (correlation(carriers, _PERSISTENCE_LAG) < 0.4)).any():
         in_time_order = (correlation(np.arange(len(counts)), 1)[~rare] > 0.12).any()  # else no state could persist
-        return rare & few, fleeting & in_time_order
+        return rare & few, transient & in_time_order
     return rare & few, np.zeros_like(rare)

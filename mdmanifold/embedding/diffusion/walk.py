@@ -7,37 +7,16 @@ from scipy.linalg import cho_factor, eigh
 from scipy.linalg.blas import dtrsv
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from mdmanifold.distances.block import Triangle
 from mdmanifold.embedding.estimator import fixed_signs
 from mdmanifold.errors import InputError
-from mdmanifold.kernels.affinity import add_symmetric_product
-from mdmanifold.kernels.simd import in_lanes
-from mdmanifold.parallel import ordered_map
 from mdmanifold.progress import track
 
 _DIRECT_LIMIT = 300
-_PARTS = 16  # of a product: the same for any number of threads, so that sums round alike
 _RESIDUAL = 5e-5
 _MOST_PRODUCTS, _LARGEST_BASIS = 200, 160
 GUARD_VECTORS = 3
 """The last columns of a start, which speed up the others and need not converge themselves."""
-
-
-class Triangle:
-    """A symmetric float32 matrix held as slabs of rows, each reaching as far as the diagonal."""
-
-    def __init__(self, slabs: list[slice], blocks: list[np.ndarray]) -> None:
-        self.slabs, self.blocks = slabs, blocks
-
-    def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
-        n, packed = len(vectors), in_lanes(vectors.reshape(len(vectors), -1).T)
-
-        def part(first: int) -> np.ndarray:
-            out = in_lanes(np.zeros(packed.shape, np.float32))
-            for slab, block in zip(self.slabs[first::_PARTS], self.blocks[first::_PARTS], strict=True):
-                add_symmetric_product(block, slab.start, packed, out)
-            return out[:, :n]
-
-        return sum(ordered_map(part, range(_PARTS)), np.zeros((len(packed), n))).T.reshape(vectors.shape)
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from operator import add
 
 import numpy as np
 
-from mdmanifold.distances.landmarks import stratified_sample
 from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.estimator import STRAY_FRAMES, Embedding, Placement, fixed_signs
+from mdmanifold.embedding import outliers
+from mdmanifold.embedding.estimator import Embedding, Placement, fixed_signs
 from mdmanifold.embedding.linear.moments import Moments, principal_axes
 from mdmanifold.errors import InputError
+from mdmanifold.sampling import stratified_sample
 
 Features = Callable[[np.ndarray], np.ndarray]
 
 _WIDEST = 1500  # features whose covariance is formed whole
 _REDUCED = 200  # principal components that stand in for more
 _SAMPLE = 1000
-_STRAY_RADIUS = 10  # times the radius that holds nearly all frames
 
 
 class LinearEmbedding(Embedding):
@@ -47,13 +47,8 @@ class LinearEmbedding(Embedding):
 
     def _fit_rows(self, rows: Rows, weights: np.ndarray) -> Placement:
         placement = self._fit_weighted(rows, weights)
-        strays = placement.misfit > _STRAY_RADIUS * np.quantile(placement.misfit, 0.95, method="lower")
-        radius = np.linalg.norm(placement.cv - np.median(placement.cv, axis=0), axis=1)
-        strays |= radius > _STRAY_RADIUS * np.quantile(radius, 0.95, method="lower")
-        strays &= weights > 0
-        if 0 < strays.sum() <= min(STRAY_FRAMES, len(rows) / 50) and np.median(radius) > 0:
-            return self._fit_weighted(rows, np.where(strays, 0, weights))
-        return placement
+        outlier = outliers.on_linear_map(placement.cv, placement.misfit, weights)
+        return self._fit_weighted(rows, np.where(outlier, 0, weights)) if outlier.any() else placement
 
     def _fit_weighted(self, rows: Rows, weights: np.ndarray) -> Placement:
         usable = np.flatnonzero(weights)

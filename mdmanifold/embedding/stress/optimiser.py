@@ -2,63 +2,33 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
+from mdmanifold.distances.stress import Stress
 from mdmanifold.embedding.classical import classical_scaling
-from mdmanifold.kernels import stress
-from mdmanifold.kernels.simd import in_lanes
-from mdmanifold.parallel import ordered_map, spans
+from mdmanifold.parallel import ordered_map
 from mdmanifold.progress import track
 
 _START_POINTS = 64
 _ATTEMPTS = 8
-_PAIRS_PER_TASK = 1_000_000
 _MEMORY = 8  # of L-BFGS
 
 
-@dataclass(frozen=True)
-class StressProblem:
-    """Coordinates here are (components, points)."""
-
-    targets: np.ndarray
-    """The square block of what the map should reproduce."""
-    weights: np.ndarray
-    form: stress.Form
-
-    def evaluate(self, coordinates: np.ndarray) -> tuple[float, np.ndarray]:
-        """The sum of w_i w_j e_ij over pairs, and its gradient."""
-        n, axes = len(self.targets), tuple(range(len(coordinates)))
-        packed, weights = in_lanes(coordinates), in_lanes(self.weights)
-
-        def part(rows: tuple[int, int]) -> tuple[float, np.ndarray]:
-            gradient = in_lanes(np.zeros(packed.shape, np.float32))
-            return stress.add_gradient(self.targets, weights, packed, axes, self.form, *rows, gradient), gradient
-
-        # Equal shares of the triangle, the same for any number of threads, so that sums round alike.
-        shares = np.linspace(0, 1, 1 + max(1, 2 * round(n * n / 4 / _PAIRS_PER_TASK)))
-        value, gradient = 0.0, np.zeros(coordinates.shape)
-        for part_value, part_gradient in ordered_map(part, list(pairwise((n * np.sqrt(shares)).astype(int).tolist()))):
-            value += part_value
-            gradient += part_gradient[:, :n]
-        return value, 2 * gradient
-
-    def polish(self, start: np.ndarray, stiffness: np.ndarray) -> tuple[float, np.ndarray]:
-        """The nearest minimum, and its value. `stiffness` estimates each point's curvature."""
-        tolerance = 2e-4 if len(self.targets) > 1000 else 1e-6  # more digits cost a small map next to nothing
-        return _lbfgs(self.evaluate, start, 1 / (self.weights * stiffness), tolerance)
+def polish(problem: Stress, start: np.ndarray, curvature: np.ndarray) -> tuple[float, np.ndarray]:
+    """The nearest minimum's value, and its (components, points) map. `curvature` is an estimate for each point."""
+    tolerance = 2e-4 if len(problem.targets) > 1000 else 1e-6  # more digits cost a small map next to nothing
+    return _lbfgs(problem.evaluate, start, 1 / (problem.weights * curvature), tolerance)
 
 
-def anneal(problem: StressProblem, components: int, rng: np.random.Generator) -> np.ndarray:
+def anneal(problem: Stress, components: int, rng: np.random.Generator) -> np.ndarray:
     """A map near the best minimum of Sammon's stress.
 
     One run of annealing ends in a poor arrangement of the clusters about one time in four. So several quick runs are
     made, and the best of them is warmed again and cooled slowly.
     """
     n = len(problem.targets)
-    extent = float(np.quantile(problem.targets[:: 1 + n // 16, :n], 0.95))
+    extent = float(np.quantile(problem.targets.values[:: 1 + n // 16], 0.95))
     start, quick = _classical_start(problem, components), extent * np.geomspace(0.35, 0.01, 1000)
 
     def attempt(seed: np.random.Generator) -> tuple[float, np.ndarray]:
@@ -70,11 +40,11 @@ def anneal(problem: StressProblem, components: int, rng: np.random.Generator) ->
     return start if problem.evaluate(start)[0] < least / 2 else cooled  # flat data are already mapped exactly
 
 
-def _classical_start(problem: StressProblem, components: int) -> np.ndarray:
+def _classical_start(problem: Stress, components: int) -> np.ndarray:
     """Classical scaling of a few points, with the rest triangulated."""
     n = len(problem.targets)
     few = np.arange(0, n, 1 + n // max(_START_POINTS, 8 * components))
-    squares = problem.targets[few, :n].astype(float) ** 2
+    squares = problem.targets.values[few].astype(float) ** 2
     _, projection, centre = classical_scaling(squares[:, few], problem.weights[few], components)
     return projection @ (squares - centre[:, None])
 
@@ -85,18 +55,13 @@ def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
     return np.searchsorted(edges, (rng.random() + np.arange(count) * (5**0.5 - 1) / 2) % 1 * edges[-1])
 
 
-def _cool(problem: StressProblem, start: np.ndarray, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    n, axes = len(problem.targets), tuple(range(len(start)))
+def _cool(problem: Stress, start: np.ndarray, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     pivots = _draw(problem.weights, len(rates), rng)
-    coordinates = in_lanes(start + rng.normal(0, rates[-1] / 10, start.shape))
-    for span in spans(len(rates), 1000):
-        coordinates[:, n:] = 0  # spare lanes flee from every pivot
-        stress.anneal(problem.targets, coordinates, axes, pivots[span], rates[span])
-    return coordinates[:, :n].astype(float)
+    return problem.descend(start + rng.normal(0, rates[-1] / 10, start.shape), pivots, rates)
 
 
 def _lbfgs(
-    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray]], x: np.ndarray, compliance: np.ndarray, tolerance: float
+    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray]], x: np.ndarray, diagonal: np.ndarray, tolerance: float
 ) -> tuple[float, np.ndarray]:
     """Limited-memory BFGS with a diagonal preconditioner, until five steps together gain less than `tolerance`.
 
@@ -110,7 +75,7 @@ def _lbfgs(
         for moved, changed, curvature in reversed(history):
             shares.append(np.vdot(moved, step) / curvature)
             step -= shares[-1] * changed
-        step *= gain * compliance
+        step *= gain * diagonal
         for moved, changed, curvature in history:
             step += (shares.pop() - np.vdot(changed, step) / curvature) * moved
         for _attempt in range(8):
@@ -123,7 +88,7 @@ def _lbfgs(
         changed = new_gradient - gradient
         if (curvature := float(np.vdot(step, changed))) > 0:
             history.append((step, changed, curvature))
-            gain = curvature / float(np.vdot(changed, compliance * changed))
+            gain = curvature / float(np.vdot(changed, diagonal * changed))
         x, value, gradient = x + step, new_value, new_gradient
         values.append(value)
         if len(values) == values.maxlen and values[0] - value <= tolerance * value:

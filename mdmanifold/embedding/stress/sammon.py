@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.block import Block
 from mdmanifold.distances.landmarks import Landmarks
-from mdmanifold.distances.metrics import row_products
 from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.landmark_embedding import by_slab
-from mdmanifold.embedding.stress.optimiser import StressProblem
+from mdmanifold.distances.stress import Stress
+from mdmanifold.embedding.stress.optimiser import polish
 from mdmanifold.embedding.stress.stress_map import StressMap
 from mdmanifold.errors import InputError
 from mdmanifold.kernels import stress
-from mdmanifold.kernels.simd import in_lanes
 
 _KINDS = {"sammon": stress.SAMMON, "left-bregman": stress.LEFT_BREGMAN, "right-bregman": stress.RIGHT_BREGMAN}
 
@@ -68,16 +67,14 @@ class Sammon(StressMap):
     def _form(self) -> stress.Form:
         return _KINDS[self.stress], self.floor_, 1.0, 1.0, 1.0
 
-    def _to_targets(self, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return row_products(block, weights[None])[:, 0]
+    def _to_targets(self, block: Block) -> np.ndarray:
+        return block.times(self.landmark_weights_[None])[:, 0]
 
-    def _fit_landmarks(self, landmarks: Landmarks, distances: np.ndarray, rows: Rows) -> None:
+    def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         weights = landmarks.shares
-        value, coordinates, stiffness = self._sammon_map(distances, weights)
+        value, coordinates, curvature = self._sammon_map(distances, weights)
         if self.stress != "sammon":
-            problem = StressProblem(distances, weights, self._form())
-            value, coordinates = problem.polish(coordinates, stiffness)
-        self._settle(coordinates, weights)
-        packed = in_lanes(weights)
-        divisor = weights @ by_slab(lambda block: self._to_targets(block, packed), distances) / 2
+            value, coordinates = polish(Stress(distances, weights, self._form()), coordinates, curvature)
+        self._orient(coordinates, weights)
+        divisor = weights @ distances.map(self._to_targets) / 2
         self.stress_ = max(float(value / divisor), 0.0)

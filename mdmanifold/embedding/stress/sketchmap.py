@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.block import Block
 from mdmanifold.distances.landmarks import Landmarks
 from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.landmark_embedding import by_slab
-from mdmanifold.embedding.stress.optimiser import StressProblem
+from mdmanifold.distances.stress import Stress
+from mdmanifold.embedding.stress.optimiser import polish
 from mdmanifold.embedding.stress.stress_map import StressMap
 from mdmanifold.errors import InputError
 from mdmanifold.kernels import stress
@@ -71,13 +72,13 @@ class SketchMap(StressMap):
     def _form(self) -> stress.Form:
         return stress.SKETCH, self.floor_, self.sigmoid_["sigma"], self.sigmoid_["a_low"], self.sigmoid_["b_low"]
 
-    def _to_targets(self, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        stress.to_sigmoid(block, self.sigmoid_["sigma"], self.sigmoid_["a_high"], self.sigmoid_["b_high"])
+    def _to_targets(self, block: Block) -> np.ndarray:
+        block.to_sigmoid(self.sigmoid_["sigma"], self.sigmoid_["a_high"], self.sigmoid_["b_high"])
         return np.ones(len(block))
 
     def _choose_sigmoid(self, distances: np.ndarray, counts: np.ndarray) -> dict[str, float]:
         some = slice(None, None, 1 + len(counts) // 256)
-        pairs, weights = distances[some, : len(counts)], np.outer(counts[some], counts)
+        pairs, weights = distances[some], np.outer(counts[some], counts)
         levels = [0.05, 1 / 3]
         near, sigma = np.quantile(pairs[pairs > 0], levels, weights=weights[pairs > 0], method="inverted_cdf")
         dimension = np.clip(np.log(levels[1] / levels[0]) / max(np.log(sigma / near), 1e-3), 2, 8)
@@ -85,13 +86,13 @@ class SketchMap(StressMap):
         chosen = {"sigma": sigma, "a_high": dimension, "b_high": b_high, "a_low": self.n_components, "b_low": b_high}
         return {name: float(getattr(self, name) or value) for name, value in chosen.items()}
 
-    def _fit_landmarks(self, landmarks: Landmarks, distances: np.ndarray, rows: Rows) -> None:
+    def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         weights = landmarks.shares
-        self.sigmoid_ = self._choose_sigmoid(distances, landmarks.counts)
+        self.sigmoid_ = self._choose_sigmoid(distances.values, landmarks.counts)
         # The sigmoids are flat at long range, so no force would mend a poor start. Sammon's map is a good one.
         _, start, _ = self._sammon_map(distances, weights)
-        by_slab(lambda block: self._to_targets(block, weights), distances)
-        stiffness = np.full(len(weights), 0.2 / self.sigmoid_["sigma"] ** 2)
-        value, coordinates = StressProblem(distances, weights, self._form()).polish(start, stiffness)
-        self._settle(coordinates, weights)
+        distances.map(self._to_targets)
+        curvature = np.full(len(weights), 0.2 / self.sigmoid_["sigma"] ** 2)
+        value, coordinates = polish(Stress(distances, weights, self._form()), start, curvature)
+        self._orient(coordinates, weights)
         self.stress_ = float(2 * value / (weights.sum() ** 2 - weights @ weights))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 
 from mdmanifold.distances.metrics import Metric
+from mdmanifold.sampling import farthest_points
 
 FAITHFUL = 0.1
 """The largest RMS error, as a share of a coordinate's standard deviation, at which a formula counts as the map."""
@@ -98,7 +99,7 @@ def principal_axes(features: np.ndarray) -> np.ndarray | None:
 def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormula:
     """The formula with the fewest references that is amply faithful; failing that, the last worth its cost."""
     candidates = np.flatnonzero(~sample.held_out)
-    order = candidates[_spread_and_farthest(data[candidates], metric, min(_REFERENCE_COUNTS[-1], len(candidates)))]
+    order = candidates[_reference_order(data[candidates], metric, min(_REFERENCE_COUNTS[-1], len(candidates)))]
     squares = np.square(metric.targets(data[order], order).matrix(data), dtype=np.float64)
     best, steepnesses = None, _STEEPNESSES
     for count in sorted({min(count, len(order)) for count in _REFERENCE_COUNTS}):
@@ -113,17 +114,12 @@ def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormu
     return best
 
 
-def _spread_and_farthest(data: np.ndarray, metric: Metric, count: int) -> np.ndarray:
+def _reference_order(data: np.ndarray, metric: Metric, count: int) -> np.ndarray:
     """By turns a random frame and the one farthest from those chosen, so that any first few cover the data."""
     targets = metric.targets(data, np.arange(len(data)))
     shuffled = np.random.default_rng(0).permutation(len(data))
-    gap = np.full(len(data), np.inf)
-    chosen: list[int] = []
-    while len(chosen) < count and gap.max() > 0:
-        chosen.append(int(gap.argmax() if len(chosen) % 2 else shuffled[(gap[shuffled] > 0).argmax()]))
-        np.minimum(gap, targets.block(data[chosen[-1:]])[0, : len(data)], out=gap)
-        gap[chosen[-1]] = 0
-    return np.array(chosen)
+    gaps = np.full(len(data), np.inf)
+    return farthest_points(lambda row: targets.block(data[[row]]).values[0], gaps, count, alternate=shuffled)
 
 
 def _fit(squares: np.ndarray, references: np.ndarray, steepness: float, sample: Sample) -> KernelFormula:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mdmanifold.frames.probe import Probe
 from mdmanifold.frames.topology.molecules import Residue
+from mdmanifold.sampling import farthest_points
 
 _MOST_SWAPS = 1024
 _MOST_EXAMPLES = 32
@@ -31,10 +32,9 @@ class Symmetry:
     def learn(cls, atoms: np.ndarray, swaps: np.ndarray, xyz: np.ndarray) -> "Symmetry":
         """Take as examples the most different poses in `xyz`, each labelled like the nearest that is labelled."""
         poses = xyz[:, atoms].astype(np.float64)
-        chosen, gaps = [0], _mismatch(poses, poses[:1], swaps).min(axis=(1, 2))
-        while len(chosen) < min(_MOST_EXAMPLES, 4 * _MOST_SWAPS // len(swaps)) and gaps.max() > 1e-3 * len(atoms):
-            chosen.append(int(gaps.argmax()))
-            gaps = np.minimum(gaps, _mismatch(poses, poses[chosen[-1:]], swaps).min(axis=(1, 2)))
+        count, gaps = min(_MOST_EXAMPLES, 4 * _MOST_SWAPS // len(swaps)), np.full(len(poses), np.inf)
+        cutoff = 1e-3 * len(atoms)
+        chosen = farthest_points(lambda i: _mismatch(poses, poses[[i]], swaps).min(axis=(1, 2)), gaps, count, cutoff)
         examples, waiting = poses[:1], poses[chosen[1:]]
         while len(waiting):
             mismatch = _mismatch(waiting, examples, swaps)
