@@ -104,13 +104,8 @@ def _pool(
         return usable, np.ones(len(usable))
     pivots = usable[stratified_sample(len(usable), _PIVOTS, rng)]
     targets = metric.targets(rows[pivots], pivots)
-    remote, owners, gaps, cutoff = (
-        np.empty(0, np.intp),
-        np.empty(0, np.intp),
-        np.empty(0, np.float32),
-        np.zeros(_PIVOTS),
-    )
-    start = 0
+    remote, owners, gaps = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32)
+    start, cutoff = 0, np.zeros(_PIVOTS)
     for owner, gap in rows.map(targets.assign, rows.pieces(), label="Looking for rare states"):
         new = np.flatnonzero((gap > cutoff[owner]) & (weights[start : start + len(gap)] > 0))
         remote, owners, gaps = np.append(remote, start + new), np.append(owners, owner[new]), np.append(gaps, gap[new])

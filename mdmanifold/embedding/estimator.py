@@ -13,6 +13,7 @@ from mdmanifold.errors import InputError
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree
 
+_UNSTORED = "embedding_", "feature_names_in_"
 _STORED_NAMES = {"outlier_": "stray"}  # in files, where it is not the attribute's name less its underscore
 
 
@@ -80,10 +81,8 @@ class Embedding(ABC):
         return {name: getattr(self, name) for name in self.parameter_names()}
 
     def to_tree(self) -> Tree:
-        fitted = [name for name in vars(self) if name.endswith("_") and name[0] != "_"]
+        fitted = [name for name in vars(self) if name.endswith("_") and name[0] != "_" and name not in _UNSTORED]
         state = {_STORED_NAMES.get(name, name[:-1]): getattr(self, name) for name in fitted}
-        for name in "embedding", "feature_names_in":
-            state.pop(name, None)
         parameters = {name: None if name == "random_state" else value for name, value in self.parameters().items()}
         return {"parameters": parameters, "state": state}
 
@@ -95,9 +94,7 @@ class Embedding(ABC):
 
     @property
     def distance(self) -> Metric:
-        if self.periods is None:
-            return Metric(self.metric)
-        return Metric(self.metric, np.asarray(self.periods, float))
+        return Metric(self.metric, None if self.periods is None else np.asarray(self.periods, float))
 
 
 def require_count(value: object, name: str, least: int = 1) -> None:

@@ -1,6 +1,6 @@
 """Isomap."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -14,6 +14,7 @@ from mdmanifold.embedding.estimator import require_count
 from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, groups_note
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Isomap(LandmarkEmbedding):
     """Classical scaling of the lengths of shortest paths between neighbouring frames.
 
@@ -36,22 +37,7 @@ class Isomap(LandmarkEmbedding):
 
     _bytes_per_pair = 17
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_neighbors: int = 10,
-        metric: str = "euclidean",
-        periods: Any = None,
-        n_landmarks: int | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.periods = periods
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
+    n_neighbors: int = 10
 
     def check_settings(self) -> None:
         super().check_settings()

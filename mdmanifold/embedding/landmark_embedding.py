@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -23,9 +24,14 @@ BlockPlacer = Callable[[Block], tuple[np.ndarray, np.ndarray]]
 _DERIVED = "_targets", "_prepared"  # rebuilt from the fitted state, to suit the processor
 
 
+@dataclass(eq=False, repr=False)
 class LandmarkEmbedding(Embedding):
-    n_landmarks: int | str
-    random_state: Any
+    n_components: int = 2
+    _: KW_ONLY
+    metric: str = "euclidean"
+    periods: Any = None
+    n_landmarks: int | str = "auto"
+    random_state: Any = 0
 
     _bytes_per_pair = 4.0
     """Memory of a fit, per entry of the square matrix of landmarks."""
@@ -103,12 +109,11 @@ class LandmarkEmbedding(Embedding):
         return self.distance.targets(self.landmarks_, self.landmark_index_)
 
     @cached_property
-    def _prepared(self) -> tuple[Targets, np.ndarray, BlockPlacer]:
-        return self._targets, outliers.landmark_cutoffs(self.spacing_, self.outlier_), self._block_placer()
+    def _prepared(self) -> tuple[np.ndarray, BlockPlacer]:
+        return outliers.landmark_cutoffs(self.spacing_, self.outlier_), self._block_placer()
 
     def place(self, data: np.ndarray) -> Placement:
-        targets, cutoffs, place_block = self._prepared
-        n = len(data)
+        n, targets, (cutoffs, place_block) = len(data), self._targets, self._prepared
         out = Placement(np.empty((n, self.n_components)), np.empty(n, np.float32), np.empty(n, bool))
         for span in spans(n, targets.block_height):
             block = targets.block(data[span])

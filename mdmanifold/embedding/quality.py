@@ -137,10 +137,6 @@ def assess(
             if quality["landmarks"] <= 2 * DEFAULT_COUNT:
                 quality["landmark_error"] = landmark_error(embedding, rows, placement.cv, weights)
     if "spectrum" in quality:
-        quality["gap"] = _gap(quality["spectrum"], quality.get("chosen", np.arange(embedding.n_components)).max())
+        spectrum, last = quality["spectrum"], quality.get("chosen", np.arange(embedding.n_components)).max()
+        quality["gap"] = float(spectrum[last] - spectrum[last + 1]) if last + 1 < len(spectrum) else None
     return quality
-
-
-def _gap(spectrum: np.ndarray, last: int) -> float | None:
-    """The fall from the last returned eigenvalue to the next."""
-    return float(spectrum[last] - spectrum[last + 1]) if last + 1 < len(spectrum) else None

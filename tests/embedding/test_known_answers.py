@@ -217,3 +217,17 @@ def test_quality_measures():
     assert scores["intrinsic_dimension"] == pytest.approx(3, abs=0.5)
     series = slow_series(200_000, np.exp([-1 / 40, -1 / 3]))
     assert correlation_rows(series, ArrayRows(series)) == pytest.approx([40, 3], rel=0.1)
+
+
+@pytest.mark.parametrize(("bandwidth", "landmarks"), [("local", 601), (0.01, 30)])
+def test_a_kernel_held_as_a_triangle_gives_the_map_of_the_square(bandwidth, landmarks, monkeypatch):
+    """Local scales are measured among the landmarks. The fixed bandwidth joins all frames, but not 30 of them."""
+    x = np.linspace(0, 12, 601)
+    points = np.column_stack([x, np.sin(x)])
+    square = mm.DiffusionMap(1, bandwidth=bandwidth).fit_transform(points)
+    monkeypatch.setattr("mdmanifold.embedding.diffusion.diffusion_map._SQUARE_LIMIT", 100)
+    monkeypatch.setattr("mdmanifold.embedding.diffusion.diffusion_map.DEFAULT_COUNT", landmarks)
+    triangle = mm.DiffusionMap(1, bandwidth=bandwidth).fit(points)
+    assert triangle.exact_
+    assert abs(np.corrcoef(square.T, triangle.embedding_.T)[0, 1]) > 0.999
+    np.testing.assert_allclose(triangle.transform(points), triangle.embedding_, atol=1e-3)

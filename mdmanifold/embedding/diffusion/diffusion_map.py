@@ -1,22 +1,16 @@
 """Diffusion maps."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from mdmanifold.distances.block import Block, Triangle
 from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks
 from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.diffusion.bandwidth import (
-    LOCAL_STEEPNESS,
-    SCALE_NEIGHBOURS,
-    TAIL,
-    kernel_sum_curve,
-    linked_groups,
-)
+from mdmanifold.embedding.diffusion import bandwidth as widths
 from mdmanifold.embedding.diffusion.coordinate_choice import marks_outliers, without_repeats
-from mdmanifold.embedding.diffusion.walk import GUARD_VECTORS, solve_walk
+from mdmanifold.embedding.diffusion.walk import GUARD_VECTORS, Kernel, solve_walk
 from mdmanifold.embedding.estimator import Placement
 from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, groups_note
 from mdmanifold.embedding.outliers import are_few
@@ -28,6 +22,7 @@ _OUTLIER_ROUNDS = 3
 _MOST_GROUPS = 20
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DiffusionMap(LandmarkEmbedding):
     """Coordinates along which a random walk between similar frames moves most slowly.
 
@@ -57,28 +52,10 @@ class DiffusionMap(LandmarkEmbedding):
 
     _bytes_per_pair = 22
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        bandwidth: float | str = "local",
-        alpha: float = 0.5,
-        diffusion_time: float = 1,
-        skip_harmonics: bool = True,
-        metric: str = "euclidean",
-        periods: Any = None,
-        n_landmarks: int | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.bandwidth = bandwidth
-        self.alpha = alpha
-        self.diffusion_time = diffusion_time
-        self.skip_harmonics = skip_harmonics
-        self.metric = metric
-        self.periods = periods
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
+    bandwidth: float | str = "local"
+    alpha: float = 0.5
+    diffusion_time: float = 1
+    skip_harmonics: bool = True
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -124,49 +101,28 @@ class DiffusionMap(LandmarkEmbedding):
             self.outlier_ |= (sizes > 0.2 * sizes.max(axis=0)).any(axis=1)
         if self.spectrum_[0] > 0.999:
             kept = ~self.outlier_
-            self.notes_ += groups_note(linked_groups(kernel[kept][:, kept]), landmarks.counts[kept])
-
-    def _triangle_kernel(self, data: np.ndarray, weights: np.ndarray) -> tuple[Triangle, np.ndarray]:
-        """Make every frame a landmark. Return their kernel, and the present eigenvectors extended to them."""
-        count = int(min(self.chosen_.max() + 1 + GUARD_VECTORS, np.count_nonzero(self.spectrum_)))
-        step, targets, n = self._stepper(self._candidates[:, :count]), self._targets, len(data)
-
-        def extend(span: slice) -> tuple[np.ndarray, ...]:
-            block = targets.block(data[span])
-            return block.nearest()[0][:, 0], *step(block)
-
-        parts = ordered_map(extend, spans(n, targets.block_height))
-        owner, start, self.factors_ = map(np.concatenate, zip(*parts, strict=True))
-        self.exact_, self.spacing_, self.outlier_ = True, self.spacing_[owner], self.outlier_[owner]
-        if self.bandwidth == "local":
-            self.scale_masses_ = np.bincount(self.landmark_index_, self.scale_masses_, n)
-        elif self.bandwidth_ is None:  # too small for the landmarks, it may still join all the frames
-            self.bandwidth_, self.tail_ = float(self.bandwidth), 0.0
-            self.factors_[:] = self.bandwidth_**-0.5
-        self._keep(Landmarks.of_all(data, weights))
-        targets = self._targets
-        return Triangle(n, lambda s: self._to_kernel(targets.block(data[s], s.stop), self.factors_[s])), start
+            self.notes_ += groups_note(widths.linked_groups(kernel[kept][:, kept]), landmarks.counts[kept])
 
     def _set_local_scales(self, distances: Block) -> None:
         self.bandwidth_: float | None = None
-        self.tail_, self.least_scale_ = TAIL, 0.01 * float(np.median(self.spacing_))
-        self.scale_masses_ = ~self.outlier_ / min(SCALE_NEIGHBOURS, np.count_nonzero(~self.outlier_))
+        self.tail_, self.least_scale_ = widths.TAIL, 0.01 * float(np.median(self.spacing_))
+        self.scale_masses_ = ~self.outlier_ / min(widths.SCALE_NEIGHBOURS, np.count_nonzero(~self.outlier_))
         self.factors_ = distances.map(self._factors)
 
     def _set_bandwidth(self, distances: Block, required: bool) -> bool:
         """Take one bandwidth for all frames. Return whether it connects the landmarks."""
         counts = self.landmark_counts_
         if self.bandwidth == "auto":
-            self.bandwidth_curve_ = curve = kernel_sum_curve(distances.values, counts)
+            self.bandwidth_curve_ = curve = widths.kernel_sum_curve(distances.values, counts)
         self.bandwidth_ = float(curve[0, curve[2].argmax()] if self.bandwidth == "auto" else self.bandwidth)
         while True:
             self.tail_, self.factors_ = 0.0, self._factors(distances)
-            group = linked_groups(self._to_kernel(Block.of(distances.values), self.factors_).values)
+            group = widths.linked_groups(self._to_kernel(Block.of(distances.values), self.factors_).values)
             sizes = np.bincount(group, counts)
             outlier = are_few(sizes, sizes.max() / 10)[group]
             n_groups = len(np.unique(group[~outlier]))
             if counts[outlier].sum() / counts.sum() <= 0.05 and n_groups <= min(_MOST_GROUPS, len(counts) // 2):
-                self.outlier_, self.tail_ = outlier, TAIL * (n_groups > 1)
+                self.outlier_, self.tail_ = outlier, widths.TAIL * (n_groups > 1)
                 return True
             if self.bandwidth != "auto":
                 break
@@ -184,7 +140,7 @@ class DiffusionMap(LandmarkEmbedding):
         if self.bandwidth_ is not None:
             return np.full(len(block), self.bandwidth_**-0.5, np.float32)
         scales = np.maximum(block.neighbourhood_radius(self.scale_masses_, 1), self.least_scale_)
-        return LOCAL_STEEPNESS**0.5 / scales
+        return widths.LOCAL_STEEPNESS**0.5 / scales
 
     def _to_kernel(self, block: Block, row_factors: np.ndarray) -> Block:
         return block.to_affinity(row_factors, self.factors_, self.tail_)
@@ -205,9 +161,7 @@ class DiffusionMap(LandmarkEmbedding):
 
         return step
 
-    def _solve(
-        self, kernel: np.ndarray | Triangle, rows: Rows, count: int, start: np.ndarray | None = None
-    ) -> np.ndarray:
+    def _solve(self, kernel: Kernel, rows: Rows, count: int, start: np.ndarray | None = None) -> np.ndarray:
         """Keep the best vectors of the walk. Return which of those passed over on the way mark outliers."""
         walk = solve_walk(kernel, np.where(self.outlier_, 0, self.landmark_weights_), self.alpha, count, start)
         self.attraction_, self.spectrum_, self._candidates = walk.attraction, walk.values, walk.vectors
@@ -238,6 +192,27 @@ class DiffusionMap(LandmarkEmbedding):
         if len(chosen) < self.n_components:
             return real & ~usable
         return few & (np.arange(len(few)) < self.chosen_.max())
+
+    def _triangle_kernel(self, data: np.ndarray, weights: np.ndarray) -> tuple[Triangle, np.ndarray]:
+        """Make every frame a landmark. Return their kernel, and the present eigenvectors extended to them."""
+        count = int(min(self.chosen_.max() + 1 + GUARD_VECTORS, np.count_nonzero(self.spectrum_)))
+        step, targets, n = self._stepper(self._candidates[:, :count]), self._targets, len(data)
+
+        def extend(span: slice) -> tuple[np.ndarray, ...]:
+            block = targets.block(data[span])
+            return block.nearest()[0][:, 0], *step(block)
+
+        parts = ordered_map(extend, spans(n, targets.block_height))
+        owner, start, self.factors_ = map(np.concatenate, zip(*parts, strict=True))
+        self.exact_, self.spacing_, self.outlier_ = True, self.spacing_[owner], self.outlier_[owner]
+        if self.bandwidth == "local":
+            self.scale_masses_ = np.bincount(self.landmark_index_, self.scale_masses_, n)
+        elif self.bandwidth_ is None:  # too small for the landmarks, it may still join all the frames
+            self.bandwidth_, self.tail_ = float(self.bandwidth), 0.0
+            self.factors_[:] = self.bandwidth_**-0.5
+        self._keep(Landmarks.of_all(data, weights))
+        targets = self._targets
+        return Triangle(n, lambda s: self._to_kernel(targets.block(data[s], s.stop), self.factors_[s])), start
 
     def _block_placer(self) -> BlockPlacer:
         step = self._stepper(self._moments())

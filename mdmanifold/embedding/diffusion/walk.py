@@ -12,6 +12,8 @@ from mdmanifold.embedding.estimator import fixed_signs
 from mdmanifold.errors import InputError
 from mdmanifold.progress import track
 
+Kernel = np.ndarray | Triangle
+
 _DIRECT_LIMIT = 300
 _RESIDUAL = 5e-5
 _MOST_PRODUCTS, _LARGEST_BASIS = 200, 160
@@ -32,9 +34,7 @@ class Walk:
     """(points, count) right eigenvectors, of unit variance under the stationary distribution."""
 
 
-def solve_walk(
-    kernel: np.ndarray | Triangle, weights: np.ndarray, alpha: float, count: int, start: np.ndarray | None = None
-) -> Walk:
+def solve_walk(kernel: Kernel, weights: np.ndarray, alpha: float, count: int, start: np.ndarray | None = None) -> Walk:
     """A triangle needs `start`, a (points, count) guess at the vectors. Vectors that do not exist are zero."""
     attraction = weights / (kernel @ weights) ** alpha
     attraction /= attraction.max()

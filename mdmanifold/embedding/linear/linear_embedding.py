@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +23,15 @@ _REDUCED = 200  # principal components that stand in for more
 _SAMPLE = 1000
 
 
+@dataclass(eq=False, repr=False)
 class LinearEmbedding(Embedding):
     """A row passes through `_inputs`, then `_terms`, and is projected on `components_`."""
 
-    mean_: np.ndarray
-    components_: np.ndarray
+    n_components: int = 2
+    _: KW_ONLY
+    periods: Any = None
+    mean_: np.ndarray = field(init=False)
+    components_: np.ndarray = field(init=False)
 
     @abstractmethod
     def _fit_directions(self, rows: Rows, weights: np.ndarray) -> None:

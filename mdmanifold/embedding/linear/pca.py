@@ -1,9 +1,9 @@
 """Principal components, of the features or of their polynomials."""
 
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
 from math import comb
-from typing import Any
 
 import numpy as np
 
@@ -36,10 +36,6 @@ class PCA(LinearEmbedding):
     [5.0, 0.0, -5.0]
     """
 
-    def __init__(self, n_components: int = 2, *, periods: Any = None) -> None:
-        self.n_components = n_components
-        self.periods = periods
-
     def _fit_directions(self, rows: Rows, weights: np.ndarray) -> None:
         moments = gather_moments(self._terms, rows, weights)
         variances, axes = principal_axes(moments.covariance)
@@ -48,6 +44,7 @@ class PCA(LinearEmbedding):
         self.spectrum_ = variances[: self.n_components + 8] / variances.sum()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PolynomialPCA(PCA):
     """PCA of all monomials of the features up to a degree, after Matloff's prVis.
 
@@ -62,14 +59,9 @@ class PolynomialPCA(PCA):
     periods : as for PCA.
     """
 
-    def __init__(
-        self, n_components: int = 2, *, degree: int = 2, scale: bool = False, outliers: float = 0, periods: Any = None
-    ) -> None:
-        self.n_components = n_components
-        self.degree = degree
-        self.scale = scale
-        self.outliers = outliers
-        self.periods = periods
+    degree: int = 2
+    scale: bool = False
+    outliers: float = 0
 
     def check_settings(self) -> None:
         super().check_settings()

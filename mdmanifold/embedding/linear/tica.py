@@ -1,8 +1,8 @@
 """Time-lagged independent components."""
 
+from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _PAIRS_PER_DIRECTION = 10  # with fewer, some mixture of noise always looks slow
 _TRIAL_FRAMES, _TRIAL_DIRECTIONS = 10_000, 20
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TICA(LinearEmbedding):
     """The mixtures of features that stay most correlated with themselves `lag` frames later.
 
@@ -38,10 +39,7 @@ class TICA(LinearEmbedding):
     lag_ : as used.
     """
 
-    def __init__(self, n_components: int = 2, *, lag: int | None = None, periods: Any = None) -> None:
-        self.n_components = n_components
-        self.lag = lag
-        self.periods = periods
+    lag: int | None = None
 
     def check_settings(self) -> None:
         super().check_settings()

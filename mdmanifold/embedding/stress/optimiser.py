@@ -49,14 +49,10 @@ def _classical_start(problem: Stress, components: int) -> np.ndarray:
     return projection @ (squares - centre[:, None])
 
 
-def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Points in proportion to their weights. Steps of the golden ratio cover them more evenly than chance does."""
-    edges = np.cumsum(weights)
-    return np.searchsorted(edges, (rng.random() + np.arange(count) * (5**0.5 - 1) / 2) % 1 * edges[-1])
-
-
 def _cool(problem: Stress, start: np.ndarray, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    pivots = _draw(problem.weights, len(rates), rng)
+    # Pivots in proportion to their weights. Steps of the golden ratio cover them more evenly than chance does.
+    edges = np.cumsum(problem.weights)
+    pivots = np.searchsorted(edges, (rng.random() + np.arange(len(rates)) * (5**0.5 - 1) / 2) % 1 * edges[-1])
     return problem.descend(start + rng.normal(0, rates[-1] / 10, start.shape), pivots, rates)
 
 

@@ -1,6 +1,6 @@
 """Sammon's map, and its two Bregman forms."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from mdmanifold.distances.stress import Stress
 from mdmanifold.embedding.stress.optimiser import polish
 from mdmanifold.embedding.stress.stress_map import StressMap
 from mdmanifold.errors import InputError
-from mdmanifold.kernels import stress
+from mdmanifold.kernels.stress import LEFT_BREGMAN, RIGHT_BREGMAN, SAMMON, Form
 
-_KINDS = {"sammon": stress.SAMMON, "left-bregman": stress.LEFT_BREGMAN, "right-bregman": stress.RIGHT_BREGMAN}
+_KINDS = {"sammon": SAMMON, "left-bregman": LEFT_BREGMAN, "right-bregman": RIGHT_BREGMAN}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Sammon(StressMap):
     """A map whose distances L match the true distances D, the short ones most closely.
 
@@ -42,29 +43,14 @@ class Sammon(StressMap):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        stress: str = "sammon",
-        metric: str = "euclidean",
-        periods: Any = None,
-        n_landmarks: int | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.stress = stress
-        self.metric = metric
-        self.periods = periods
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
+    stress: str = "sammon"
 
     def check_settings(self) -> None:
         super().check_settings()
         if self.stress not in _KINDS:
             raise InputError(f"stress must be one of {', '.join(_KINDS)}, not {self.stress!r}.")
 
-    def _form(self) -> stress.Form:
+    def _form(self) -> Form:
         return _KINDS[self.stress], self.floor_, 1.0, 1.0, 1.0
 
     def _to_targets(self, block: Block) -> np.ndarray:

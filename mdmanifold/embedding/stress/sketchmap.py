@@ -1,6 +1,6 @@
 """Sketch-map."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mdmanifold.errors import InputError
 from mdmanifold.kernels import stress
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SketchMap(StressMap):
     """A map that keeps near frames near and far frames far, and ignores the exact value of either distance.
 
@@ -38,30 +39,11 @@ class SketchMap(StressMap):
     sigmoid_ : the five parameters as used, by name.
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        sigma: float | None = None,
-        a_high: float | None = None,
-        b_high: float | None = None,
-        a_low: float | None = None,
-        b_low: float | None = None,
-        metric: str = "euclidean",
-        periods: Any = None,
-        n_landmarks: int | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.sigma = sigma
-        self.a_high = a_high
-        self.b_high = b_high
-        self.a_low = a_low
-        self.b_low = b_low
-        self.metric = metric
-        self.periods = periods
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
+    sigma: float | None = None
+    a_high: float | None = None
+    b_high: float | None = None
+    a_low: float | None = None
+    b_low: float | None = None
 
     def check_settings(self) -> None:
         super().check_settings()

@@ -99,7 +99,11 @@ def principal_axes(features: np.ndarray) -> np.ndarray | None:
 def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormula:
     """The formula with the fewest references that is amply faithful; failing that, the last worth its cost."""
     candidates = np.flatnonzero(~sample.held_out)
-    order = candidates[_reference_order(data[candidates], metric, min(_REFERENCE_COUNTS[-1], len(candidates)))]
+    targets, gaps = metric.targets(data[candidates], np.arange(len(candidates))), np.full(len(candidates), np.inf)
+    # By turns a random frame and the one farthest from those chosen, so that any first few cover the data.
+    most, shuffled = _REFERENCE_COUNTS[-1], np.random.default_rng(0).permutation(len(candidates))
+    picks = farthest_points(lambda i: targets.block(data[candidates[[i]]]).values[0], gaps, most, alternate=shuffled)
+    order = candidates[picks]
     squares = np.square(metric.targets(data[order], order).matrix(data), dtype=np.float64)
     best, steepnesses = None, _STEEPNESSES
     for count in sorted({min(count, len(order)) for count in _REFERENCE_COUNTS}):
@@ -112,14 +116,6 @@ def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormu
             break
     assert best is not None
     return best
-
-
-def _reference_order(data: np.ndarray, metric: Metric, count: int) -> np.ndarray:
-    """By turns a random frame and the one farthest from those chosen, so that any first few cover the data."""
-    targets = metric.targets(data, np.arange(len(data)))
-    shuffled = np.random.default_rng(0).permutation(len(data))
-    gaps = np.full(len(data), np.inf)
-    return farthest_points(lambda row: targets.block(data[[row]]).values[0], gaps, count, alternate=shuffled)
 
 
 def _fit(squares: np.ndarray, references: np.ndarray, steepness: float, sample: Sample) -> KernelFormula:
