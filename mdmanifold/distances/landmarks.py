@@ -66,7 +66,8 @@ def choose_landmarks(
     rows: Rows, metric: Metric, count: int, weights: np.ndarray, rng: np.random.Generator
 ) -> Landmarks:
     """Half are spread evenly over the input; each of the rest is the frame farthest from those chosen so far."""
-    pool, multiplicity = _pool(rows, metric, _POOL_PER_LANDMARK * max(count, DEFAULT_COUNT), weights, rng)
+    size = _POOL_PER_LANDMARK * max(count, DEFAULT_COUNT)
+    pool, multiplicity = representative_rows(rows, metric, size, weights, rng)
     ordinary = pool[multiplicity == multiplicity.max()]
     dense = ordinary[stratified_sample(len(ordinary), count - count // 2, rng)]
     dense_data = rows[dense]
@@ -91,7 +92,7 @@ def choose_landmarks(
     return Landmarks(index, np.concatenate([dense_data, data[picks]]), counts, summed, radii)[counts > 0]
 
 
-def _pool(
+def representative_rows(
     rows: Rows, metric: Metric, size: int, weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows that represent the input, and how many frames each represents.

@@ -90,10 +90,8 @@ class LandmarkEmbedding(Embedding):
         self._fit_landmarks(landmarks, distances, rows)
 
     def _keep(self, landmarks: Landmarks) -> None:
-        self.landmark_index_ = landmarks.index
-        self.landmark_counts_ = landmarks.counts
-        self.landmark_radii_ = landmarks.radii
-        self.landmark_weights_ = landmarks.shares
+        self.landmark_index_, self.landmark_radii_ = landmarks.index, landmarks.radii
+        self.landmark_counts_, self.landmark_weights_ = landmarks.counts, landmarks.shares
         self.landmarks_ = np.empty((len(landmarks), 0)) if self.metric == "precomputed" else landmarks.data
         for name in _DERIVED:
             self.__dict__.pop(name, None)

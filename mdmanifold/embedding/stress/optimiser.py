@@ -27,8 +27,7 @@ def anneal(problem: Stress, components: int, rng: np.random.Generator) -> np.nda
     One run of annealing ends in a poor arrangement of the clusters about one time in four. So several quick runs are
     made, and the best of them is warmed again and cooled slowly.
     """
-    n = len(problem.targets)
-    extent = float(np.quantile(problem.targets.values[:: 1 + n // 16], 0.95))
+    extent = float(np.quantile(problem.targets.values[:: 1 + len(problem.targets) // 16], 0.95))
     start, quick = _classical_start(problem, components), extent * np.geomspace(0.35, 0.01, 1000)
 
     def attempt(seed: np.random.Generator) -> tuple[float, np.ndarray]:
