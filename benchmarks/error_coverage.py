@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from mdmanifold.results.landscape import free_energy
+from mdmanifold.results.surface import free_energy
 
 FRAMES = 20_000
 # name: (the second state's share of the frames, its visits in all, replicas, whether the frames are weighted)

@@ -13,11 +13,9 @@ if TYPE_CHECKING:
     from mdmanifold import datasets
     from mdmanifold.distances.metrics import rmsd_matrix
     from mdmanifold.embedding.transformers import PCA, TICA, DiffusionMap, Isomap, PolynomialPCA, Sammon, SketchMap
-    from mdmanifold.results.landscape import free_energy
+    from mdmanifold.results.jobs import compare, embed, matrix
     from mdmanifold.results.result import Result, load
-    from mdmanifold.workflow.compare import compare
-    from mdmanifold.workflow.embed import embed
-    from mdmanifold.workflow.matrix import matrix
+    from mdmanifold.results.surface import free_energy
 
 _MODULES = {
     "DiffusionMap": "embedding.transformers",
@@ -28,11 +26,11 @@ _MODULES = {
     "Sammon": "embedding.transformers",
     "SketchMap": "embedding.transformers",
     "TICA": "embedding.transformers",
-    "compare": "workflow.compare",
-    "embed": "workflow.embed",
-    "free_energy": "results.landscape",
+    "compare": "results.jobs",
+    "embed": "results.jobs",
+    "free_energy": "results.surface",
     "load": "results.result",
-    "matrix": "workflow.matrix",
+    "matrix": "results.jobs",
     "rmsd_matrix": "distances.metrics",
 }
 

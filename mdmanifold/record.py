@@ -1,10 +1,11 @@
 """Plain data: coordinates with their origin, weights and settings. The input of every analysis, writer and view."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Origin:
     labels: tuple[str, ...]
     """Per input: the system it belongs to; empty where none was named."""
     runs: tuple[int, ...]
-    """Per input: its run. Restart parts share a run; different runs are independent replicas."""
+    """Per input: a number that restart parts share."""
     lengths: tuple[int, ...]
     """Per input: the frames it holds, before any are skipped."""
     trajectory: np.ndarray
@@ -31,16 +32,15 @@ class Origin:
     time: np.ndarray
     """Per row: time in ps; NaN where the input has no real time."""
 
+    run_starts: np.ndarray
+    """Per run: its first row. A file may hold several runs, and a run may go on through several files."""
+
     def run_spans(self) -> list[slice]:
-        """The rows of each run. Where a file's time returns to about its start, another run was appended to it."""
-        back = np.flatnonzero(self.time[1:] < self.time[:-1]) + 1
-        first = np.searchsorted(self.trajectory, self.trajectory[back])
-        start = self.time[first]
-        appended = back[(back > first) & (self.time[back] - start < 0.2 * (self.time[back - 1] - start))]
-        if len(appended) > len(self.time) / 10:  # no runs, but rows in some other order
-            appended = appended[:0]
-        edges = np.union1d(np.searchsorted(self.trajectory, np.flatnonzero(np.diff(self.runs)) + 1), appended).tolist()
-        return [slice(*bounds) for bounds in pairwise([0, *edges, len(self.time)]) if bounds[1] > bounds[0]]
+        """The rows of each run, within which one row follows another in time."""
+        return [slice(*ends) for ends in pairwise([*self.run_starts.tolist(), len(self.frame)])]
+
+    def run_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.run_starts, rows, "right") - 1
 
     def systems(self) -> dict[str, list[slice]]:
         """The runs of each system, in order of first appearance. Without labels there is one, named ""."""
@@ -60,6 +60,56 @@ class Origin:
         return [f"{each[-1]} (input {number})" for number, each in enumerate(parts, 1)]
 
 
+class Recipe(ABC):
+    """How to measure new frames as a map's were, without its files. `frames/recipes.py` has the kinds."""
+
+    has_atoms: ClassVar[bool] = False
+    has_features: ClassVar[bool] = True
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Completes "Frames were described by"."""
+
+    @abstractmethod
+    def to_tree(self) -> Tree: ...
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to read a map's frames again, and to know that they have not changed."""
+
+    topologies: tuple[str, ...] = ()
+    """Per trajectory."""
+    signatures: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """Per trajectory: equal for those that list the same atoms."""
+    fingerprints: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
+    """Per trajectory: a size and a checksum."""
+    checksum: int = 0
+    """Of the numbers taken from tables."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted method."""
+
+    method: str
+    distance_unit: str
+    fitted: Tree
+    """Its parameters and state, which only `embedding/` reads."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each row counts."""
+
+    log_weight: np.ndarray
+    """Per row, with a mean weight of 1; -inf for no weight."""
+    method: str = "by the weights supplied"
+    """Completes "Frames were weighted", with references as `words.cited` marks them."""
+    fitted: Tree = field(default_factory=dict)
+    """What else their source keeps, which only `weights/` reads."""
+
+
 @dataclass(frozen=True)
 class Record:
     """A finished map."""
@@ -67,18 +117,15 @@ class Record:
     cv: np.ndarray
     """(rows, components) coordinates."""
     origin: Origin
-    log_weight: np.ndarray | None = None
-    """Per row, for biased runs."""
+    source: Source
+    recipe: Recipe
+    model: Model
+    weights: Weights | None = None
+    """For biased runs."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Every option of the job by name, as JSON values."""
     cv_unit: str = ""
     """Unit of the coordinates; empty where they have none."""
-    source: Tree = field(default_factory=dict)
-    """What the loader needs to read these frames again, and to know that they have not changed."""
-    recipe: Tree = field(default_factory=dict)
-    """What the loader needs to measure new frames in the same way, without the original files."""
-    model: Tree = field(default_factory=dict)
-    """The fitted method."""
     quality: Tree = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """What was done to the input, a sentence each: atoms taken, frames repaired or dropped, weights."""
@@ -86,3 +133,26 @@ class Record:
     @property
     def cv_names(self) -> list[str]:
         return [f"cv{number}" for number in range(1, self.cv.shape[1] + 1)]
+
+    @property
+    def log_weight(self) -> np.ndarray | None:
+        return None if self.weights is None else self.weights.log_weight
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether these frames were only placed on a map that others made."""
+        return bool(self.settings.get("projected"))
+
+
+@dataclass(frozen=True)
+class MatrixRecord:
+    """The numbers that a map would be made from."""
+
+    values: np.ndarray
+    """(frames, frames) RMSDs, or (frames, features)."""
+    unit: str
+    columns: tuple[str, ...]
+    """The features' names; empty for RMSDs."""
+    origin: Origin
+    settings: dict[str, Any]
+    notes: tuple[str, ...]

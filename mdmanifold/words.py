@@ -1,5 +1,6 @@
-"""Counts and lists as they are written in messages."""
+"""Counts, lists and citations as they are written in messages."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -21,3 +22,18 @@ def listed(names: list[str], most: int = 6) -> str:
 
 def abridged(entries: Sequence[str], most: int) -> str:
     return ", ".join(entries if len(entries) <= most else [*entries[: most - 2], "...", entries[-1]])
+
+
+def cited(reference: str) -> str:
+    """A reference within a methods text, to be replaced by its number."""
+    return f"[[{reference}]]"
+
+
+def with_numbered_references(text: str) -> tuple[str, list[str]]:
+    """
+    >>> with_numbered_references(f"PCA {cited('Pearson (1901).')} twice {cited('Pearson (1901).')}")
+    ('PCA [1] twice [1]', ['Pearson (1901).'])
+    """
+    marked = re.compile(r"\[\[(.*?)\]\]")
+    references = list(dict.fromkeys(marked.findall(text)))
+    return marked.sub(lambda match: f"[{references.index(match[1]) + 1}]", text), references

@@ -8,8 +8,9 @@ from cyclopts import Parameter
 from mdmanifold.errors import InputError
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.keywords import as_keywords
-from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions, TableOptions
+from mdmanifold.options.inputs import RowOptions
+from mdmanifold.options.keywords import Options
+from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
 def basins(
@@ -24,7 +25,7 @@ def basins(
     finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Figures")] = None,
     source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
-    table: Annotated[TableOptions | None, Parameter(name="*", group="Tables")] = None,
+    table: Annotated[RowOptions | None, Parameter(name="*", group="Tables")] = None,
     bias: Annotated[BiasOptions | None, Parameter(name="*", group="Weights of tables")] = None,
 ) -> None:
     """Find the states, with their populations, free energies, errors and structures.
@@ -50,29 +51,33 @@ def basins(
     json
         Print one JSON object.
     """
-    from mdmanifold.results.basin_folder import describe, save_basins
-    from mdmanifold.results.landscape import free_energy
+    from mdmanifold.results.basin_folder import save_basins
+    from mdmanifold.results.basins import Basins
+    from mdmanifold.workflow.analysis import analyse
+    from mdmanifold.workflow.marks import nearest_frame
 
     ends = [] if path is None else [word.strip() for word in path.split(",")]
     if path is not None and (len(ends) != 2 or not all(map(str.isdecimal, ends))):
         raise InputError(f"--path is {path!r}. Give the numbers of two basins, as in --path 1,3.")
     if samples and output is None:
         raise InputError("--samples writes trajectories, and so needs a folder. Add -o DIR.")
-    found = free_energy(inputs, columns, **as_keywords(source, energy, surface, finding, table, bias)).basins()
-    passage = found.path(*map(int, ends)) if ends else None
-    frame = None if nearest is None else found.surface.nearest_frame(nearest)
-    description = (
-        describe(found, passage, frame) if output is None else save_basins(found, output, samples, passage, frame)
-    )
+    analysis = analyse(inputs, columns, Options(source, energy, surface, finding, table, bias))
+    found = Basins(analysis)
+    description = found.to_dict()
+    if passage := found.path(*map(int, ends)) if ends else None:
+        description["path"] = passage.to_dict()
+    if frame := None if nearest is None else nearest_frame(analysis, nearest):
+        description["nearest"] = vars(frame) | {"basin": int(found.labels[frame.row]) + 1}
+    if output is not None:
+        save_basins(analysis, description, output, samples, passage, frame)
     if json:
         print(dumps(description))
         return
     parts = [
-        "\n".join(found.surface.subject.notes),
+        "\n".join(analysis.subject.notes),
         found,
         passage,
-        frame
-        and f"Nearest to {nearest}: {found.surface.subject.cite(frame)}, in basin {description['nearest']['basin']}.",
+        frame and f"Nearest to {nearest}: {analysis.subject.cite(frame)}, in basin {description['nearest']['basin']}.",
         output and f"Wrote to {output}: {', '.join(description['files'])}",
     ]
     print(*filter(None, parts), sep="\n\n")

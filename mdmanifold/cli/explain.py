@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from mdmanifold.options.keywords import as_keywords
+from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 
 
@@ -36,7 +36,8 @@ def explain(
     json
         Print one JSON object.
     """
-    from mdmanifold.results.result import load
+    from mdmanifold.results.explanation import Explanation
+    from mdmanifold.workflow.analysis import analyse_map
 
-    explanation = load(map_file).explain(columns, count=count, **as_keywords(source, finding))
+    explanation = Explanation(analyse_map(map_file, columns, Options(source, finding)), count)
     print(dumps(explanation.to_dict()) if json else explanation)

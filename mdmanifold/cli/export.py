@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.keywords import as_keywords
+from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import SourceOptions, SurfaceOptions
 
 
@@ -41,7 +41,7 @@ def export(
     system
         For plumed: the label of the system whose atom numbers to use. By default, the first.
     """
-    from mdmanifold.results.result import load
+    from mdmanifold.results.sharing import export
+    from mdmanifold.workflow.analysis import analyse_map
 
-    options = as_keywords(source, energy, surface)
-    print(load(map_file).export(output, format, system=system, columns=columns, **options))
+    print(export(analyse_map(map_file, columns, Options(source, energy, surface)), output, format, system))

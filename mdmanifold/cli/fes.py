@@ -7,8 +7,9 @@ from cyclopts import Parameter
 
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.keywords import as_keywords
-from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions, TableOptions
+from mdmanifold.options.inputs import RowOptions
+from mdmanifold.options.keywords import Options
+from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
 def fes(
@@ -24,7 +25,7 @@ def fes(
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Surface")] = None,
     finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
     source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
-    table: Annotated[TableOptions | None, Parameter(name="*", group="Tables")] = None,
+    table: Annotated[RowOptions | None, Parameter(name="*", group="Tables")] = None,
     bias: Annotated[BiasOptions | None, Parameter(name="*", group="Weights of tables")] = None,
 ) -> None:
     """Plot the free energy of a map, or of one or two columns of a table.
@@ -54,11 +55,12 @@ def fes(
         Print the grid and the basins as one JSON object.
     """
     from mdmanifold.formats.outputs import unused_name
-    from mdmanifold.results.landscape import free_energy
+    from mdmanifold.results.surface import Surface
     from mdmanifold.views.saving import claim_figure
+    from mdmanifold.workflow.analysis import analyse
 
     path = claim_figure(output or unused_name("fes.png"), inputs)
-    found = free_energy(inputs, columns, **as_keywords(source, energy, surface, finding, table, bias))
+    found = Surface(analyse(inputs, columns, Options(source, energy, surface, finding, table, bias)))
     found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or ())
     if json:
         print(dumps({"figure": str(path)} | (found.basins().to_dict() if basins else {}) | found.to_dict()))

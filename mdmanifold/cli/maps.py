@@ -2,16 +2,17 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from mdmanifold.embedding.registry import METHODS, MethodOptions
 from mdmanifold.formats.outputs import unused_name
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.options.keywords import as_keywords
-from mdmanifold.options.method import MapOptions, MethodName, MethodOptions
+from mdmanifold.options.keywords import Options
+from mdmanifold.options.method import MapOptions
 from mdmanifold.options.run import RunOptions
 
 
@@ -19,6 +20,7 @@ def _flattened(title: str, **more: Any) -> Parameter:
     return Parameter(name="*", group=Group.create_ordered(title), **more)
 
 
+MethodName: Any = Literal[*METHODS]
 Inputs = Annotated[str, Parameter(required=True)]
 Output = Annotated[str | None, Parameter(name=["--output", "-o"])]
 Reading = Annotated[InputOptions | None, _flattened("Input")]
@@ -60,10 +62,10 @@ def embed(
         Print the summary as one JSON object.
     """
     from mdmanifold.results import result
-    from mdmanifold.workflow import embed
+    from mdmanifold.workflow.embed import make_map
 
     path = result.claim_map(output or unused_name("cv.h5", ".png"), inputs, plot=True)
-    made = embed.embed(inputs, method=method, **as_keywords(reading, mapping, energy, bias, settings, running))
+    made = result.Result(make_map(inputs, method, Options(reading, mapping, energy, bias, settings, running)))
     _report(made, json, output=made.save(path, plot=True), plot=result.plot_beside(path))
 
 
@@ -96,9 +98,10 @@ def project(
         Print the summary as one JSON object.
     """
     from mdmanifold.results import result
+    from mdmanifold.workflow.project import project
 
     path = result.claim_map(output or unused_name("projected.h5", ".png"), [model, *inputs], plot=True)
-    made = result.load(model).project(inputs, **as_keywords(reading, energy, bias, running))
+    made = result.Result(project(result.load(model).record, inputs, Options(reading, energy, bias, running)))
     _report(made, json, output=made.save(path, plot=True), plot=result.plot_beside(path))
 
 
@@ -121,10 +124,11 @@ def matrix(
     json
         Print the summary as one JSON object.
     """
-    from mdmanifold.workflow.matrix import claim_matrix, matrix
+    from mdmanifold.results.matrix import Matrix, claim_matrix
+    from mdmanifold.workflow.matrix import make_matrix
 
     path = claim_matrix(output or unused_name("matrix.h5"), inputs)
-    made = matrix(inputs, **as_keywords(reading, running))
+    made = Matrix(**vars(make_matrix(inputs, Options(reading, running))))
     _report(made, json, output=made.save(path))
 
 
@@ -157,11 +161,12 @@ def compare(
     json
         Print the scores as one JSON object.
     """
+    from mdmanifold.results.comparison import Comparison
     from mdmanifold.views.saving import claim_figure
-    from mdmanifold.workflow.compare import compare
+    from mdmanifold.workflow.compare import compare_methods
 
     path = claim_figure(output or unused_name("compare.png"), inputs)
-    made = compare(inputs, methods=methods, **as_keywords(reading, mapping, energy, bias, settings, running))
+    made = Comparison(*compare_methods(inputs, methods, Options(reading, mapping, energy, bias, settings, running)))
     _report(made, json, plot=made.save(path))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.keywords import as_keywords
+from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
@@ -35,6 +35,8 @@ def report(
     columns
         The one or two coordinates to show, as in cv1,cv3.
     """
-    from mdmanifold.results.result import load
+    from mdmanifold.results.sharing import write_report
+    from mdmanifold.workflow.analysis import analyse_map
 
-    print(f"Wrote {load(map_file).report(output, columns=columns, **as_keywords(source, energy, finding, surface))}")
+    analysis = analyse_map(map_file, columns, Options(source, energy, finding, surface))
+    print(f"Wrote {write_report(analysis, output)}")

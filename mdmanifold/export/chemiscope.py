@@ -15,7 +15,7 @@ _MOST_CATEGORIES = 20  # the viewer's own limit
 @dataclass(frozen=True)
 class Property:
     values: list[Any]
-    """Per frame of the tour: all numbers, or all text."""
+    """Per frame shown: all numbers, or all text."""
     unit: str = ""
 
     @property
@@ -24,7 +24,7 @@ class Property:
 
 
 @dataclass(frozen=True)
-class Tour:
+class ShownFrames:
     """The frames that a viewer can visit."""
 
     rows: np.ndarray

@@ -2,12 +2,15 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.record import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CSV_HEADER = re.compile(r"trajectory,frame,time(,cv\d+)+(,log_weight)?,basin(,system)?,file\n")
 
@@ -72,7 +75,9 @@ def opening(path: Path) -> str:
         return file.read(4096)
 
 
-def _rows(record: Record, weight_name: str) -> pd.DataFrame:
+def _rows(record: Record, weight_name: str) -> "pd.DataFrame":
+    import pandas as pd
+
     origin = record.origin
     columns = {"trajectory": origin.trajectory, "frame": origin.frame, "time": origin.time}
     columns |= dict(zip(record.cv_names, record.cv.T, strict=True))

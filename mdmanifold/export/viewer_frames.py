@@ -1,17 +1,13 @@
 """Choosing the frames that a viewer shows, within a budget of atoms, and gathering what is known of each."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mdmanifold.export.chemiscope import Property, Tour
+from mdmanifold.export.chemiscope import Property, ShownFrames
 from mdmanifold.export.drawing import drawing_of
 from mdmanifold.parallel import spans
-from mdmanifold.workflow.subjects import MapSubject
-
-if TYPE_CHECKING:
-    from mdmanifold.results.basins import Basins
-    from mdmanifold.results.explanation import Explanation
+from mdmanifold.workflow.analysis import Analysis
 
 _MOST_FRAMES = 4000
 _CELLS = 64
@@ -19,16 +15,15 @@ _BATCH_ATOMS = 5_000_000
 _MOST_FEATURES = 6
 
 
-def plan_tour(basins: "Basins", explanation: "Explanation | None", budget: int) -> Tour:
+def choose_frames(analysis: Analysis, features: list[str], budget: int) -> ShownFrames:
     """`budget` is the number of atoms that all the structures together may have."""
-    subject = basins.surface.subject
-    assert isinstance(subject, MapSubject)
+    subject = analysis.map_subject
     record, origin = subject.record, subject.record.origin
     molecules: list[dict[str, Any]] = []
     drawn: list[tuple[np.ndarray, int]] = []
     system_of = np.zeros(len(origin.files), dtype=int)
     if subject.has_structures:
-        system_of = np.unique(record.source["signatures"], return_inverse=True)[1]
+        system_of = np.unique(record.source.signatures, return_inverse=True)[1]
         present, first_rows = np.unique(system_of[origin.trajectory], return_index=True)
         system_of = np.searchsorted(present, system_of)
         for row in first_rows:
@@ -38,7 +33,7 @@ def plan_tour(basins: "Basins", explanation: "Explanation | None", budget: int) 
             molecules.append(molecule)
     sizes = [molecule["size"] for molecule in molecules]
     count = min(_MOST_FRAMES, max(1, (budget - 6 * sum(sizes)) // max(sizes, default=1)))  # names cost six frames
-    rows = _rows(subject.ensemble.points, [basin.row for basin in basins], count)
+    rows = _rows(subject.ensemble.points, analysis.states.typical_rows(subject.misfit), count)
 
     systems = system_of[origin.trajectory[rows]]
     xyz: dict[int, np.ndarray] = {}
@@ -52,14 +47,14 @@ def plan_tour(basins: "Basins", explanation: "Explanation | None", budget: int) 
         name: Property(_rounded(values), record.cv_unit)
         for name, values in zip(record.cv_names, record.cv[rows].T, strict=True)
     }
-    extra = _properties(basins, explanation, rows)
+    extra = _properties(analysis, features, rows)
     properties |= {name: each for name, each in extra.items() if name not in properties}
     colourings = [name for name, each in extra.items() if each.can_colour and len(set(each.values)) > 1]
-    x, y, *_ = (*basins.surface.grid.names, "free energy")
+    x, y, *_ = (*analysis.grid.names, "free energy")
     in_order = [xyz[row] for row in rows] if drawn else []
     visited, molecule_of = np.unique(systems, return_inverse=True)
     molecules = [molecules[system] for system in visited] if drawn else []
-    return Tour(rows, properties, (x, y), colourings or [x], molecules, molecule_of.tolist(), in_order)
+    return ShownFrames(rows, properties, (x, y), colourings or [x], molecules, molecule_of.tolist(), in_order)
 
 
 def covering_rows(points: np.ndarray, most: int) -> np.ndarray:
@@ -83,14 +78,14 @@ def _rows(points: np.ndarray, typical: list[int], count: int) -> np.ndarray:
     return np.concatenate([rows[: len(typical)], np.sort(rows[len(typical) :])])
 
 
-def _properties(basins: "Basins", explanation: "Explanation | None", rows: np.ndarray) -> dict[str, Property]:
-    surface, subject = basins.surface, basins.surface.subject
+def _properties(analysis: Analysis, features: list[str], rows: np.ndarray) -> dict[str, Property]:
+    grid, subject = analysis.grid, analysis.subject
     origin, inputs = subject.ensemble.origin, subject.ensemble.origin.trajectory[rows]
     # A frame too isolated for the surface to cover is as rare as any that it does cover.
-    energy = np.nan_to_num(surface.at(subject.ensemble.points[rows]), nan=np.nanmax(surface.grid.values))
+    energy = np.nan_to_num(grid.at(subject.ensemble.points[rows]), nan=np.nanmax(grid.values))
     properties = {
-        "free energy": Property(_rounded(energy), surface.grid.unit),
-        "basin": Property((basins.labels[rows] + 1).tolist()),
+        "free energy": Property(_rounded(energy), grid.unit),
+        "basin": Property((analysis.states.labels[rows] + 1).tolist()),
     }
     if not np.isnan(origin.time[rows]).any():
         properties["time"] = Property(origin.time[rows].round(6).tolist(), "ps")
@@ -99,9 +94,7 @@ def _properties(basins: "Basins", explanation: "Explanation | None", rows: np.nd
         properties["system"] = Property([origin.labels[index] for index in inputs])
     names = origin.short_names
     properties["file"] = Property([names[index] for index in inputs])
-    rankings = list(explanation.values()) if explanation else []
-    best = dict.fromkeys(ranking[rank].feature for rank in range(2) for ranking in rankings if rank < len(ranking))
-    for name in list(best)[:_MOST_FEATURES]:
+    for name in features[:_MOST_FEATURES]:
         feature = subject.measure(name, rows)
         properties.setdefault(name, Property(_rounded(feature.values), feature.unit))
     return properties

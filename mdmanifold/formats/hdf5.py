@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,9 @@ import h5py
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.record import Origin, Record, Tree
+from mdmanifold.formats import format1
+from mdmanifold.frames.recipes import recipe_from_tree
+from mdmanifold.record import MatrixRecord, Model, Origin, Record, Source, Tree, Weights
 from mdmanifold.version import __version__
 
 if TYPE_CHECKING:
@@ -32,10 +35,12 @@ def holds(dataset: str, path: Path) -> bool:
 def write_record(path: Path, record: Record, grid: "Grid") -> None:
     with _creating(path, record.origin, record.settings, record.notes) as file:
         _write_table(file, "cv", record.cv, "component", record.cv_names).attrs["unit"] = record.cv_unit
-        if record.log_weight is not None:
-            _write_along(file, "log_weight", record.log_weight, "row")
-        _write_tree(file, "model", record.model | {"recipe": record.recipe})
-        _write_tree(file, "source", record.source)
+        if record.weights is not None:
+            _write_along(file, "log_weight", record.weights.log_weight, "row")
+            _write_tree(file, "weights", {"method": record.weights.method, "fitted": record.weights.fitted})
+        named = {"method": record.model.method, "distance_unit": record.model.distance_unit}
+        _write_tree(file, "model", named | record.model.fitted | {"recipe": record.recipe.to_tree()})
+        _write_tree(file, "source", vars(record.source))
         _write_tree(file, "quality", record.quality)
         surface = file.create_group("free_energy")
         for name, axis in zip(grid.names, grid.axes, strict=True):
@@ -44,23 +49,14 @@ def write_record(path: Path, record: Record, grid: "Grid") -> None:
         _write_along(surface, "values", grid.values, *grid.names).attrs["unit"] = grid.unit
 
 
-def write_matrix(
-    path: Path,
-    values: np.ndarray,
-    unit: str,
-    columns: Sequence[str],
-    origin: Origin,
-    settings: dict[str, Any],
-    notes: Sequence[str],
-) -> None:
-    """Without `columns`, the values are the distances between the rows."""
-    with _creating(path, origin, settings, notes) as file:
-        if columns:
-            matrix = _write_table(file, "matrix", values, "feature", columns)
+def write_matrix(path: Path, record: MatrixRecord) -> None:
+    with _creating(path, record.origin, record.settings, record.notes) as file:
+        if record.columns:
+            matrix = _write_table(file, "matrix", record.values, "feature", record.columns)
         else:
-            _add_dimension(file, "other_row", len(values))
-            matrix = _write_along(file, "matrix", values, "row", "other_row")
-        matrix.attrs["unit"] = unit
+            _add_dimension(file, "other_row", len(record.values))
+            matrix = _write_along(file, "matrix", record.values, "row", "other_row")
+        matrix.attrs["unit"] = record.unit
 
 
 def read_record(path: str | os.PathLike[str]) -> Record:
@@ -85,18 +81,25 @@ def read_record(path: str | os.PathLike[str]) -> Record:
 def _read(file: h5py.File) -> Record:
     files, labels = (tuple(file[name].asstr(errors="surrogateescape")) for name in ("files", "labels"))
     runs, lengths = (tuple(file[name][:].tolist()) for name in ("runs", "lengths"))
-    model = _read_tree(file["model"])
+    trajectory, frame, time = (file[name][:] for name in ("trajectory", "frame", "time"))
+    settings, notes = json.loads(file.attrs["settings"]), tuple(json.loads(file.attrs["notes"]))
+    model, source = _read_tree(file["model"]), _read_tree(file["source"])
+    starts = file["run_starts"][:] if "run_starts" in file else format1.run_starts(runs, trajectory, time)
+    weights = None
+    if "log_weight" in file:
+        described = _read_tree(file["weights"]) if "weights" in file else format1.weights(settings, notes)
+        weights = Weights(file["log_weight"][:], **described)
     return Record(
         cv=file["cv"][:],
-        origin=Origin(files, labels, runs, lengths, file["trajectory"][:], file["frame"][:], file["time"][:]),
-        log_weight=file["log_weight"][:] if "log_weight" in file else None,
-        settings=json.loads(file.attrs["settings"]),
+        origin=Origin(files, labels, runs, lengths, trajectory, frame, time, starts),
+        source=Source(**{field.name: source[field.name] for field in fields(Source) if field.name in source}),
+        recipe=recipe_from_tree(model.pop("recipe")),
+        model=Model(model.pop("method"), model.pop("distance_unit"), model),
+        weights=weights,
+        settings=settings,
         cv_unit=file["cv"].attrs["unit"],
-        source=_read_tree(file["source"]),
-        recipe=model.pop("recipe"),
-        model=model,
         quality=_read_tree(file["quality"]),
-        notes=tuple(json.loads(file.attrs["notes"])),
+        notes=notes,
     )
 
 
@@ -113,6 +116,8 @@ def _creating(path: Path, origin: Origin, settings: dict[str, Any], notes: Seque
         _write_along(file, "trajectory", origin.trajectory, "row")
         _write_along(file, "frame", origin.frame, "row")
         _write_along(file, "time", origin.time, "row").attrs["unit"] = "ps"
+        _add_dimension(file, "run", len(origin.run_starts))
+        _write_along(file, "run_starts", origin.run_starts, "run")
         _write_along(file, "files", _texts(origin.files), "input")
         _write_along(file, "labels", _texts(origin.labels), "input")
         _write_along(file, "runs", np.array(origin.runs), "input")

@@ -3,7 +3,7 @@
 import os
 import zlib
 
-from mdmanifold.frames.probe import spread
+from mdmanifold.frames.probe import evenly_spaced
 from mdmanifold.frames.readers.reader import Reader
 
 _JOB_BYTES, _LEAST_BYTES = 1 << 27, 1 << 18  # that are checked: of all inputs together, and of each
@@ -15,8 +15,8 @@ def fingerprint(reader: Reader, n_inputs: int, size: int | None = None) -> tuple
     """A size, and a checksum of the input or of samples from a large one. Given an earlier size, of that much."""
     budget, checksum = max(_JOB_BYTES // n_inputs, _LEAST_BYTES), 0
     if reader.name.startswith("<"):
-        size, atoms = min(size or reader.n_frames, reader.n_frames), spread(reader.n_atoms, 64)
-        return size, zlib.crc32(reader.read(spread(size, 256), atoms)[0].tobytes())
+        size, atoms = min(size or reader.n_frames, reader.n_frames), evenly_spaced(reader.n_atoms, 64)
+        return size, zlib.crc32(reader.read(evenly_spaced(size, 256), atoms)[0].tobytes())
     size = size or os.path.getsize(reader.name)
     step = size // _BLOCKS + 1
     with open(reader.name, "rb", buffering=0) as file:

@@ -9,7 +9,8 @@ from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import Input, as_list, is_path, is_trajectory_file, open_inputs, require_file
-from mdmanifold.frames.probe import PROBE_FRAMES, spread
+from mdmanifold.frames.probe import PROBE_FRAMES, evenly_spaced
+from mdmanifold.frames.recipes import AtomRecipe, MatrixRecipe
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
 from mdmanifold.frames.tables.table import is_table
@@ -18,12 +19,12 @@ from mdmanifold.frames.topology.expressions import read_index, select
 from mdmanifold.frames.topology.selection import default_selection, within_group
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.record import Tree
+from mdmanifold.record import Recipe, Source
 
 _FEATURES = ("rmsd", "xyz", "torsions", "distances", "contacts")
 
 
-def open_frames(inputs: Any, options: InputOptions, recipe: Tree | None = None, client: Any = None) -> Frames:
+def open_frames(inputs: Any, options: InputOptions, recipe: Recipe | None = None, client: Any = None) -> Frames:
     """Open one input or a list, and check what can be checked before the long work.
 
     With the `recipe` of a saved map, frames are measured as that map's were, their atoms paired by identity.
@@ -31,21 +32,21 @@ def open_frames(inputs: Any, options: InputOptions, recipe: Tree | None = None, 
     items = as_list(inputs)
     if not items:
         raise InputError("No input was given. Name at least one trajectory or table.")
-    if options.precomputed or (recipe and recipe.get("kind") == "matrix") or holds_tables(items):
+    if options.precomputed or isinstance(recipe, MatrixRecipe) or holds_tables(items):
         from mdmanifold.frames.tables.table_frames import open_tables
 
         return open_tables(items, options, recipe)
-    if recipe is not None and "measure" not in recipe:
+    if not isinstance(recipe, AtomRecipe | None):
         raise InputError("This map was made from a table, so a trajectory cannot be placed on it. Give a table.")
     _check(options, is_projection=recipe is not None)
     opened = open_inputs(items, as_list(options.top), client)
     timelines = [Timeline(i.reader.name, i.reader.n_frames, i.reader.clock, i.molecules.signature) for i in opened]
     systems = Systems(opened, choose_rows(timelines, options, lambda index, frame: _restarts(opened, index, frame)))
-    source = {
-        "topologies": [item.topology_name for item in opened],
-        "signatures": np.array([item.molecules.signature for item in opened]),
-        "fingerprints": np.array([fingerprint(item.reader, len(opened)) for item in opened]),
-    }
+    source = Source(
+        tuple(item.topology_name for item in opened),
+        np.array([item.molecules.signature for item in opened]),
+        np.array([fingerprint(item.reader, len(opened)) for item in opened]),
+    )
     if recipe is not None:
         return frames_of(systems, follow_recipe(systems, recipe), source)
     first, groups = systems.all[0], read_index(options.index)
@@ -73,7 +74,7 @@ def _is_table(item: Any) -> bool:
     return item.ndim < 3 if isinstance(item, np.ndarray) else hasattr(item, "iloc")
 
 
-def frames_of(systems: Systems, plan: Design, source: Tree) -> TrajectoryFrames:
+def frames_of(systems: Systems, plan: Design, source: Source) -> TrajectoryFrames:
     notes = [*plan.notes, *systems.rows.notes]
     for index in map(systems.of_input.index, range(len(systems.all))):
         if (box := plan.whole.repairs[index].ignored_box) is not None:
@@ -81,14 +82,14 @@ def frames_of(systems: Systems, plan: Design, source: Tree) -> TrajectoryFrames:
             notes.append(f"Ignored the box in {systems.inputs[index].reader.name}: {edges} nm is too small to be real.")
     space = plan.measure.space(plan.identity.labels)
     frames = TrajectoryFrames(plan.whole, plan.measure, space, notes, source, plan.recipe())
-    for _ in plan.whole.batches(spread(len(frames), PROBE_FRAMES)):  # a blow-up usually lasts to the end
+    for _ in plan.whole.batches(evenly_spaced(len(frames), PROBE_FRAMES)):  # a blow-up usually lasts to the end
         pass
     return frames
 
 
 def _restarts(opened: Sequence[Input], index: int, frame: int) -> bool:
     """Whether the next input starts with this frame, to within the precision of a file."""
-    atoms = spread(opened[index].reader.n_atoms, 64)
+    atoms = evenly_spaced(opened[index].reader.n_atoms, 64)
     ending, starting = (opened[i].reader.read(np.array([f]), atoms)[0] for i, f in ((index, frame), (index + 1, 0)))
     return bool(np.median(np.abs(ending - starting)) < 0.01)
 

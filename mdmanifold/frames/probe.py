@@ -79,6 +79,6 @@ class Probe:
         return distances < 1.3 * np.maximum.outer(shortest, shortest)
 
 
-def spread(length: int, count: int) -> np.ndarray:
+def evenly_spaced(length: int, count: int) -> np.ndarray:
     """Up to `count` evenly spaced indices below `length`, with both ends."""
     return np.unique(np.linspace(0, length - 1, min(count, length)).round().astype(np.int64))

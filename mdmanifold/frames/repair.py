@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdmanifold.frames.probe import Probe, Sample, cells_of, spread
+from mdmanifold.frames.probe import Probe, Sample, cells_of, evenly_spaced
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT
@@ -80,7 +80,8 @@ def plan_repair(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> Repair
     members = _members(links.piece)
     share = min(_SHAPE_POINTS / sum(len(members[piece]) for piece, _, _ in joins), 1 / 3)
     points = [
-        members[piece][spread(len(members[piece]), 1 + int(share * len(members[piece])))] for piece, _, _ in joins
+        members[piece][evenly_spaced(len(members[piece]), 1 + int(share * len(members[piece])))]
+        for piece, _, _ in joins
     ]
     contacts = np.array([(own, other) for _, own, other in joins] + [(-1, -1)])
     needed = np.concatenate([asked, contacts[contacts >= 0], *(points if len(joins) > 1 else [])])
@@ -187,7 +188,7 @@ def _lasting_contacts(links: _Links, sample: Sample, reach: float) -> list[tuple
     """
     members = sorted(_members(links.piece), key=len, reverse=True)[: _CONTACT_POINTS // 2]
     share = _CONTACT_POINTS / sum(map(len, members))
-    points = np.concatenate([atoms[spread(len(atoms), max(int(share * len(atoms)), 4))] for atoms in members])
+    points = np.concatenate([atoms[evenly_spaced(len(atoms), max(int(share * len(atoms)), 4))] for atoms in members])
     own, other = (points[side] for side in np.nonzero(links.piece[points, None] > links.piece[points]))
     first = int(np.argmax(sample.cells[:, 6, 1] > 0))
     near = sample.lengths(own, other, slice(first, first + 1))[0] < reach

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +13,15 @@ from mdmanifold.frames.features.measure import Measure, superpose
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import NO_TOPOLOGY, as_list, is_path, open_inputs
 from mdmanifold.frames.opening import frames_of
+from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.repair import plan_repair
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import System, Systems
-from mdmanifold.frames.timeline import Rows, Timeline
+from mdmanifold.frames.timeline import ChosenFrames, Timeline
 from mdmanifold.frames.topology.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
+from mdmanifold.options.keywords import from_settings
 from mdmanifold.record import Record
 from mdmanifold.words import counted
 
@@ -37,7 +38,7 @@ def reopen(record: Record, inputs: Any = None, top: Any = None) -> "Reread":
             f"The map was made from {counted(len(files), 'input')}, not from {len(items)}. Give them all, in order."
         )
     with _quietly():
-        if "measure" in record.recipe:
+        if record.recipe.has_atoms:
             return Reread(record, _same_trajectories(record, items, as_list(top)))
         return Reread(record, _same_tables(record, items))
 
@@ -63,11 +64,8 @@ def _changed(name: str, original: str) -> InputError:
 def _same_tables(record: Record, items: list[Any]) -> Frames:
     from mdmanifold.frames.tables.table_frames import open_tables
 
-    options = InputOptions(
-        **{f.name: record.settings[f.name] for f in fields(InputOptions) if f.name in record.settings}
-    )
-    frames = open_tables(items, options, record.recipe)
-    if frames.source["checksum"] != record.source["checksum"]:
+    frames = open_tables(items, from_settings(InputOptions, record.settings), record.recipe)
+    if frames.source.checksum != record.source.checksum:
         raise _changed(os.path.abspath(items[0]) if is_path(items[0]) else "The table", record.origin.files[0])
     return frames
 
@@ -79,19 +77,19 @@ def _same_trajectories(record: Record, items: list[Any], tops: list[Any]) -> Sys
         is_carried = topology.startswith("<") and not (is_path(item) or isinstance(item, np.ndarray))
         return None if topology in (name, NO_TOPOLOGY) or is_carried else _still_there(topology)
 
-    opened = open_inputs(items, tops or list(map(saved_topology, items, origin.files, source["topologies"])))
+    opened = open_inputs(items, tops or list(map(saved_topology, items, origin.files, source.topologies)))
     for index, item in enumerate(opened):
-        size, checksum = map(int, source["fingerprints"][index])
+        size, checksum = map(int, source.fingerprints[index])
         if item.reader.n_frames < origin.lengths[index] or fingerprint(item.reader, len(opened), size)[1] != checksum:
             raise _changed(item.reader.name, origin.files[index])
-        if item.molecules.signature != source["signatures"][index]:
+        if item.molecules.signature != source.signatures[index]:
             raise InputError(
                 f"{item.molecules.name} has changed: it does not list the atoms that the map was made with. "
                 "Give the original topology with --top (in Python: top=)."
             )
     timelines = tuple(map(Timeline, origin.files, origin.lengths, (item.reader.clock for item in opened)))
     frames = np.split(np.asarray(origin.frame, np.int64), np.searchsorted(origin.trajectory, range(1, len(opened))))
-    return Systems(opened, Rows(timelines, tuple(frames), origin.labels, origin.runs))
+    return Systems(opened, ChosenFrames(timelines, tuple(frames), origin.labels, origin.runs))
 
 
 class Reread:
@@ -137,7 +135,7 @@ class Reread:
         xyz = WholeFrames(whole.rows, whole.readers, [repair] * len(whole.readers)).take(rows)
         fit, reference = self.measure.fit, self.measure.reference
         if not len(fit):
-            fit, reference = self.measure.measured, self._record.recipe["structure"][self.measure.measured]
+            fit, reference = self.measure.measured, self._plan.recipe().structure[self.measure.measured]
         fitted = self._found(inputs[0])[fit]
         superpose(xyz, np.searchsorted(atoms, fitted[fitted >= 0]), reference[fitted >= 0])
         time = self._record.origin.time[rows]
@@ -167,5 +165,7 @@ class Reread:
 
     @cached_property
     def _plan(self) -> Design:
+        systems, recipe = self._systems, self._record.recipe
+        assert isinstance(recipe, AtomRecipe)
         with _quietly():
-            return follow_recipe(self._systems, self._record.recipe)
+            return follow_recipe(systems, recipe)

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from mdmanifold.frames.timeline import Rows
-from mdmanifold.record import Origin, Tree
+from mdmanifold.frames.timeline import ChosenFrames
+from mdmanifold.record import Origin, Recipe, Source
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,11 @@ class Chunk:
 class Frames(ABC):
     """The rows of a job. Picklable, safe to read from several threads, and a row never depends on its chunk."""
 
-    rows: Rows
+    rows: ChosenFrames
     space: Space
     notes: tuple[str, ...]
-    """As `Record.notes`."""
-    source: Tree
-    """As `Record.source`."""
-    recipe: Tree
-    """As `Record.recipe`."""
+    source: Source
+    recipe: Recipe
     weight_columns: tuple[str, ...] = ()
     """Of a table: those that look like a bias or weights."""
 

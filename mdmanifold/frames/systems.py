@@ -7,9 +7,9 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.inputs import Input
-from mdmanifold.frames.probe import PROBE_FRAMES, Probe, spread
+from mdmanifold.frames.probe import PROBE_FRAMES, Probe, evenly_spaced
 from mdmanifold.frames.repair import plan_repair
-from mdmanifold.frames.timeline import Rows
+from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.atom_order import in_trajectory_order
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.trajectory_frames import BROKEN_REMEDY, WholeFrames
@@ -23,7 +23,7 @@ class System:
 
 
 class Systems:
-    def __init__(self, inputs: Sequence[Input], rows: Rows) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: ChosenFrames) -> None:
         self.inputs, self.rows = inputs, rows
         distinct = list({id(item.molecules): item.molecules for item in inputs}.values())
         self.of_input = [distinct.index(item.molecules) for item in inputs]
@@ -37,7 +37,7 @@ class Systems:
         counts = np.diff(self.rows.starts)[members]
         if not counts.any():
             return Probe([(self.inputs[members[0]].reader, np.zeros(1, np.int64))])
-        own, ends = spread(counts.sum(), PROBE_FRAMES), counts.cumsum()
+        own, ends = evenly_spaced(counts.sum(), PROBE_FRAMES), counts.cumsum()
         member = np.searchsorted(ends, own, side="right")
         located = self.rows.locate(own - ends[member] + self.rows.starts[members[member] + 1])
         return Probe([(self.inputs[index].reader, frames) for index, _, frames in located])

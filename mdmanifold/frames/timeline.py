@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
+from mdmanifold.frames.runs import first_rows
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin
 from mdmanifold.words import counted
@@ -59,7 +60,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ChosenFrames:
     """The chosen frames. Its size follows the number of inputs, not of rows."""
 
     timelines: tuple[Timeline, ...]
@@ -90,6 +91,7 @@ class Rows:
 
     def origin(self) -> Origin:
         frames = [np.arange(f.start, f.stop, f.step) if isinstance(f, range) else f for f in self.frames]
+        times = [line.clock.at(taken) for line, taken in zip(self.timelines, frames, strict=True)]
         return Origin(
             files=tuple(line.name for line in self.timelines),
             labels=self.labels,
@@ -97,7 +99,8 @@ class Rows:
             lengths=tuple(line.length for line in self.timelines),
             trajectory=np.repeat(np.arange(len(self.frames), dtype=np.int32), np.diff(self.starts)),
             frame=np.concatenate(frames),
-            time=np.concatenate([line.clock.at(taken) for line, taken in zip(self.timelines, frames, strict=True)]),
+            time=np.concatenate(times),
+            run_starts=first_rows(self.runs, times),
         )
 
 
@@ -105,7 +108,9 @@ SameFrame = Callable[[int, int], bool]
 """Given an input and one of its frames: whether the next input starts with that very frame."""
 
 
-def choose_rows(timelines: Sequence[Timeline], options: InputOptions, same_frame: SameFrame | None = None) -> Rows:
+def choose_rows(
+    timelines: Sequence[Timeline], options: InputOptions, same_frame: SameFrame | None = None
+) -> ChosenFrames:
     """Apply label, dt, skip, begin, end and stride, and join restart parts. Of two repeated frames the later counts."""
     labels = (options.label,) if isinstance(options.label, str) else tuple(options.label or [""] * len(timelines))
     _check(options, len(labels), len(timelines))
@@ -130,7 +135,7 @@ def choose_rows(timelines: Sequence[Timeline], options: InputOptions, same_frame
     timed = tuple(_with_step(line, options.dt) for line in timelines)
     frames = tuple(_frames_taken(line, length, options) for line, length in zip(timed, lengths, strict=True))
     _check_runs_have_rows(timed, frames, runs)
-    return Rows(timed, frames, labels, tuple(runs), tuple(notes))
+    return ChosenFrames(timed, frames, labels, tuple(runs), tuple(notes))
 
 
 def _check(options: InputOptions, n_labels: int, n_inputs: int) -> None:

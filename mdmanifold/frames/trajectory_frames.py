@@ -10,10 +10,10 @@ from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.repair import Repair
 from mdmanifold.frames.source import Chunk, Frames, Space
-from mdmanifold.frames.timeline import Rows
+from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.completion import Completion
 from mdmanifold.kernels import periodic
-from mdmanifold.record import Tree
+from mdmanifold.record import Recipe, Source
 
 _BATCH_ATOMS = 1 << 17  # that are carried through the stages together
 _BATCH_FILE_ATOMS = 1 << 22  # that the frames of a batch hold in the file, whose pages take memory meanwhile
@@ -28,7 +28,7 @@ BROKEN_REMEDY = (
 class WholeFrames:
     """Some atoms in every row, made whole."""
 
-    rows: Rows
+    rows: ChosenFrames
     readers: Sequence[Reader]
     repairs: Sequence[Repair]
     """Per input; those of one system are one object."""
@@ -86,7 +86,7 @@ class WholeFrames:
 
 class TrajectoryFrames(Frames):
     def __init__(
-        self, whole: WholeFrames, measure: Measure, space: Space, notes: Sequence[str], source: Tree, recipe: Tree
+        self, whole: WholeFrames, measure: Measure, space: Space, notes: Sequence[str], source: Source, recipe: Recipe
     ) -> None:
         self.whole, self.rows, self.measure, self.space = whole, whole.rows, measure, space
         self.notes, self.source, self.recipe = tuple(notes), source, recipe

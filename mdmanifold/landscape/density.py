@@ -9,7 +9,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
-from mdmanifold.landscape.projection import Ensemble
+from mdmanifold.landscape.projection import Projection
 from mdmanifold.parallel import single_threaded_blas
 
 # Widths are standard deviations, as shares of the grid's extent.
@@ -26,7 +26,7 @@ _MOST_BINS = 1000
 class Density:
     """The probability per cell. `smoothing` multiplies the automatic width; 0 gives the histogram."""
 
-    def __init__(self, ensemble: Ensemble, bins: int | Sequence[int] | str | None = None, smoothing: float = 1.0):
+    def __init__(self, ensemble: Projection, bins: int | Sequence[int] | str | None = None, smoothing: float = 1.0):
         if not 0 <= smoothing < np.inf:
             raise InputError(f"--smoothing is {smoothing}. Give a positive multiple of the automatic width, or 0.")
         self.ensemble = ensemble
@@ -55,7 +55,7 @@ class Density:
             return histogram
         return np.sum(
             [
-                spread(histogram * share, kernels if power == 1 else [kernel**power for kernel in kernels])
+                convolve(histogram * share, kernels if power == 1 else [kernel**power for kernel in kernels])
                 for share, kernels in self._levels
             ],
             axis=0,
@@ -70,15 +70,15 @@ class Density:
         if not self._levels:
             return mass
         tilt = np.sqrt(self.smooth(mass))
-        sources = ((mass * share / (spread(tilt, kernels) + 1e-300), kernels) for share, kernels in self._levels)
-        return tilt * sum(spread(source, kernels) for source, kernels in sources)
+        sources = ((mass * share / (convolve(tilt, kernels) + 1e-300), kernels) for share, kernels in self._levels)
+        return tilt * sum(convolve(source, kernels) for source, kernels in sources)
 
     def support(self, counts: np.ndarray) -> np.ndarray:
         """At least 1 where these frames sample the grid: a frame is close, and more than one is within reach."""
         if not self._levels:
             return counts
         reach = np.clip(0.6 * self.width, 0.012, 0.025)
-        closeness = spread((counts > 0).astype(float), _gaussians(self.lattice, reach, unit_sum=False)) / np.exp(-2)
+        closeness = convolve((counts > 0).astype(float), _gaussians(self.lattice, reach, unit_sum=False)) / np.exp(-2)
         smoothed = self.smooth(counts)
         lone_frame = np.prod([kernel[0, 0] for kernel in self._levels[-1][1]])
         # On a coarse grid, or with very few frames, a lone frame is all there is to show.
@@ -93,7 +93,7 @@ class Density:
         widths = np.geomspace(self.width, widest, _LEVELS)
         level = np.zeros(self.lattice.shape)
         for width in widths[:-1]:
-            covered = spread(self.counts, _gaussians(self.lattice, width, unit_sum=False))
+            covered = convolve(self.counts, _gaussians(self.lattice, width, unit_sum=False))
             level += np.clip(np.log2(_FRAMES_WANTED / np.maximum(covered, 1)), 0, 1)
         return [
             (np.maximum(1 - np.abs(level - index), 0), _gaussians(self.lattice, width))
@@ -101,7 +101,7 @@ class Density:
         ]
 
 
-def spread(field: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
+def convolve(field: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
     """Convolve with a separable kernel, given as one symmetric matrix per axis."""
     with single_threaded_blas():  # products this small are far slower on threads when the machine is busy
         field = kernels[0] @ field
@@ -127,7 +127,7 @@ def _automatic_width(lattice: Lattice, mass: np.ndarray, size: float) -> np.ndar
     narrowest = min(max(_NARROWEST[dimensions], 0.45 * size ** (-1 / dimensions)), 0.08)  # the frames' spacing
     width = np.full(dimensions, 0.05)
     for _ in range(4):
-        pilot = spread(mass, _gaussians(lattice, width))
+        pilot = convolve(mass, _gaussians(lattice, width))
         slopes = np.array([np.sum(np.diff(pilot, axis=axis) ** 2) * n**2 for axis, n in enumerate(lattice.shape)])
         peak_width = np.sqrt(np.sum(pilot**2) / np.maximum(2 * slopes, 1e-300))
         width = np.clip(1.2 * np.minimum(peak_width, 0.25) * size ** (-1 / (dimensions + 4)), narrowest, 0.08)
@@ -142,7 +142,7 @@ def _quanta(points: np.ndarray) -> np.ndarray:
     return np.array([np.median(gap) if even else 0 for gap, even in zip(gaps, stepped, strict=True)], dtype=float)
 
 
-def _grid_shape(bins: int | Sequence[int] | str | None, ensemble: Ensemble, smoothed: bool) -> tuple[int, ...]:
+def _grid_shape(bins: int | Sequence[int] | str | None, ensemble: Projection, smoothed: bool) -> tuple[int, ...]:
     dimensions = len(ensemble.coordinates)
     if bins is None:
         for_histogram = int(np.clip(4 * ensemble.effective_size ** (1 / (dimensions + 2)), 10, 200))

@@ -7,8 +7,11 @@ import numpy as np
 from mdmanifold.landscape.density import Density
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Coordinate
+from mdmanifold.parallel import ordered_map, single_threaded_blas
 from mdmanifold.units import EnergyUnit
+from mdmanifold.weights.bootstrap import Blocks
 
+_MAP_REPLICATES = 64
 _SUPPORT_FOR_DIFFERENCE = 3
 """A difference doubles the noise, so it is shown only well inside both systems' sampled regions."""
 
@@ -86,3 +89,19 @@ def _relative(density: Density, unit: EnergyUnit, fields: list[tuple[np.ndarray,
         return [
             grid_of(density, unit, np.log(highest) - np.log(probability), support) for probability, support in fields
         ]
+
+
+def error_map(density: Density, systems: list[Blocks]) -> np.ndarray:
+    """The standard error of -ln p in each cell, in kT."""
+    weights, shape = density.ensemble.weights, density.lattice.shape
+    masses = np.zeros((_MAP_REPLICATES, density.lattice.size))
+    for seed, blocks in enumerate(systems):
+        sums = np.array([density.histogram(weights, piece).ravel() for piece in blocks.pieces])
+        masses += blocks.resample(sums, _MAP_REPLICATES, seed)
+
+    def log_probability(mass: np.ndarray) -> np.ndarray:
+        return np.log(density.estimate(mass.reshape(shape)) + 1e-300)
+
+    with single_threaded_blas():
+        spread = np.std(list(ordered_map(log_probability, list(masses))), axis=0, ddof=1)
+    return spread * np.max([blocks.widening().max() for blocks in systems])

@@ -5,11 +5,27 @@ from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputOptions:
-    top: list[str] | None = None
-    """Topology file: once for all inputs, or once per input."""
+class RowOptions:
     label: list[str] | None = None
     """The system that an input belongs to: once per input."""
+    skip: int = 0
+    """Frames to leave out at the start of each input."""
+    stride: int = 1
+    """Take every n-th frame of each input."""
+    begin: float | None = None
+    """First time to use, in ps."""
+    end: float | None = None
+    """Last time to use, in ps."""
+    dt: float | None = None
+    """Time between frames in ps, for inputs that hold no times."""
+    period: float | None = None
+    """For tables of angles: their period."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions(RowOptions):
+    top: list[str] | None = None
+    """Topology file: once for all inputs, or once per input."""
     select: str | None = None
     """Atoms to measure, in mdtraj syntax. By default they are chosen to suit the molecule."""
     fit: str | None = None
@@ -26,17 +42,5 @@ class InputOptions:
     """For contacts: the distance in nm at which one counts half. By default 0.8 between residues, else 0.45."""
     columns: str | None = None
     """For tables: the columns to use, as names or numbers from 1, separated by commas."""
-    period: float | None = None
-    """For tables of angles: their period."""
     precomputed: bool = False
     """The table is a square matrix of distances."""
-    skip: int = 0
-    """Frames to leave out at the start of each input."""
-    stride: int = 1
-    """Take every n-th frame of each input."""
-    begin: float | None = None
-    """First time to use, in ps."""
-    end: float | None = None
-    """Last time to use, in ps."""
-    dt: float | None = None
-    """Time between frames in ps, for inputs that hold no times."""

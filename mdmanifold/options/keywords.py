@@ -1,4 +1,4 @@
-"""Options as Python keywords."""
+"""A job's options, as the command line gives them or from Python's keywords."""
 
 import difflib
 import os
@@ -6,29 +6,37 @@ from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-Options = TypeVar("Options")
+Kind = TypeVar("Kind")
 
 
-def take(kind: type[Options], keywords: dict[str, Any]) -> Options:
-    """Those of the keywords that are options of this kind, removed from them."""
-    return kind(**{name: keywords.pop(name) for name in _names(kind) if name in keywords})
+class Options:
+    """One object of each kind: `options[EnergyOptions]`. A kind that was not given has its defaults."""
+
+    def __init__(self, *given: Any) -> None:
+        self._given = {type(each): each for each in given if each is not None}
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any], *kinds: type) -> "Options":
+        known = [name for kind in kinds for name in _names(kind)]
+        for name in keywords.keys() - known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise TypeError(f"Unknown option {name!r}." + "".join(f" Did you mean {guess!r}?" for guess in close))
+        return cls(*(kind(**{name: keywords[name] for name in _names(kind) if name in keywords}) for kind in kinds))
+
+    def __getitem__(self, kind: type[Kind]) -> Kind:
+        return self._given.get(kind) or kind()
+
+    def replaced(self, *given: Any) -> "Options":
+        return Options(*self._given.values(), *given)
+
+    def settings(self, *kinds: type) -> dict[str, Any]:
+        """As JSON values. An object in memory leaves only the name of its type."""
+        return {name: _plain(getattr(self[kind], name)) for kind in kinds for name in _names(kind)}
 
 
-def refuse_unknown(keywords: dict[str, Any], *kinds: type) -> None:
-    known = [name for kind in kinds for name in _names(kind)]
-    for name in keywords.keys() - known:
-        close = difflib.get_close_matches(name, known, n=1)
-        raise TypeError(f"Unknown option {name!r}." + "".join(f" Did you mean {guess!r}?" for guess in close))
-
-
-def as_keywords(*options: Any) -> dict[str, Any]:
-    """The reverse of `take`. None stands for a kind's defaults."""
-    return {name: getattr(each, name) for each in options if each is not None for name in _names(type(each))}
-
-
-def as_settings(*options: Any) -> dict[str, Any]:
-    """As JSON values. An object in memory leaves only the name of its type."""
-    return {name: _plain(value) for name, value in as_keywords(*options).items()}
+def from_settings(kind: type[Kind], settings: dict[str, Any]) -> Kind:
+    """The options of this kind that a saved job had."""
+    return kind(**{name: settings[name] for name in _names(kind) if name in settings})
 
 
 def _names(kind: type) -> list[str]:

@@ -28,21 +28,3 @@ class SourceOptions:
     """Where the map's input files are now, if they have moved: once per input, in their order."""
     top: list[str] | None = None
     """Where their topology is now, if it has moved."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    period: float | None = None
-    """Period of columns that hold angles, where the table does not declare it."""
-    label: list[str] | None = None
-    """The system that a table belongs to: once per table."""
-    skip: int = 0
-    """Rows to leave out at the start of each table."""
-    stride: int = 1
-    """Take every n-th row of each table."""
-    begin: float | None = None
-    """First time to use, in ps."""
-    end: float | None = None
-    """Last time to use, in ps."""
-    dt: float | None = None
-    """Time between rows in ps, for tables that hold no times."""

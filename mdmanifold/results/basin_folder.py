@@ -9,41 +9,42 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import write_folder
+from mdmanifold.results.passage import Passage
 from mdmanifold.views.saving import save_figure
+from mdmanifold.workflow.analysis import Analysis
+from mdmanifold.workflow.subject import Frame
 
 if TYPE_CHECKING:
     import mdtraj
 
-    from mdmanifold.results.basins import Basins
-    from mdmanifold.results.passage import Passage
-    from mdmanifold.workflow.subjects import Frame
 
 _INDEX = "basins.json"
 
 
 def save_basins(
-    basins: "Basins",
+    analysis: Analysis,
+    description: dict[str, Any],
     folder: str | os.PathLike[str],
     samples: int = 0,
-    passage: "Passage | None" = None,
-    nearest: "Frame | None" = None,
+    passage: Passage | None = None,
+    nearest: Frame | None = None,
 ) -> dict[str, Any]:
-    """Write the folder, and return its description."""
-    folder, subject = Path(folder), basins.surface.subject
+    """Write the folder, and return the basins' description with the paths filled in."""
+    folder, subject = Path(folder), analysis.subject
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and the basins need a folder. Choose another name.")
-    description = describe(basins, passage, nearest)
     with tempfile.TemporaryDirectory() as scratch:
         stage = Path(scratch)  # also spares mdtraj's writers the names that they cannot open
         if subject.has_structures or samples:
-            for basin, entry in zip(basins, description["basins"], strict=True):
-                name = f"basin_{basin.number}"
-                _save_pdb(basins.structure(basin.number), stage / f"{name}.pdb")
+            for entry in description["basins"]:
+                name = f"basin_{entry['number']}"
+                _save_pdb(subject.structures([entry["row"]]), stage / f"{name}.pdb")
                 entry["structure"] = str(folder / f"{name}.pdb")
                 if samples:
-                    basins.sample(basin.number, samples).save_xtc(str(stage / f"{name}.xtc"))
+                    sample_structures(analysis, entry["row"], samples).save_xtc(str(stage / f"{name}.xtc"))
                     entry["sample"] = str(folder / f"{name}.xtc")
             if passage is not None:
                 _save_pdb(passage.structures(), stage / "path.pdb")
@@ -53,29 +54,28 @@ def save_basins(
                 description["nearest"]["structure"] = str(folder / "nearest.pdb")
         if passage is not None:
             save_figure(passage.figure(), stage / "path.png")
-        save_figure(basins.figure(), stage / "basins.png")
-        save_figure(basins.figure(errors=True), stage / "errors.png")
-        _write_labels(basins, stage / "frames.csv")
+        save_figure(views.landscape.figure(analysis, basins=True), stage / "basins.png")
+        save_figure(views.landscape.figure(analysis, errors=True, basins=True), stage / "errors.png")
+        _write_labels(analysis, stage / "frames.csv")
         description["files"] = {file.name: _digest(file) for file in sorted(stage.iterdir())}
         (stage / _INDEX).write_text(json.dumps({"format": "mdmanifold basins"} | description, indent=1))
         _move_in(stage, folder, subject.paths())
     return description
 
 
-def describe(basins: "Basins", passage: "Passage | None", nearest: "Frame | None") -> dict[str, Any]:
-    description = basins.to_dict()
-    if passage is not None:
-        description["path"] = passage.to_dict()
-    if nearest is not None:
-        description["nearest"] = vars(nearest) | {"basin": int(basins.labels[nearest.row]) + 1}
-    return description
+def sample_structures(analysis: Analysis, row: int, size: int) -> "mdtraj.Trajectory":
+    """Up to `size` frames of this row's basin and system, drawn by weight."""
+    if size < 1:
+        raise InputError(f"--samples is {size}. Give the number of frames to take from each basin.")
+    subject, states = analysis.subject, analysis.states
+    return subject.structures(states.sample(states.labels[row], size, subject.runs_like(row)))
 
 
-def _write_labels(basins: "Basins", path: Path) -> None:
+def _write_labels(analysis: Analysis, path: Path) -> None:
     import pandas as pd
 
-    origin = basins.surface.subject.ensemble.origin
-    columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": basins.labels + 1}
+    origin = analysis.subject.ensemble.origin
+    columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
     pd.DataFrame(columns).to_csv(path, index=False)
 
 

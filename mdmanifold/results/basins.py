@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from mdmanifold import views
 from mdmanifold.errors import InputError
+from mdmanifold.results.basin_folder import sample_structures, save_basins
 from mdmanifold.results.passage import Passage
-from mdmanifold.results.surface import Surface
 from mdmanifold.views.listing import NOT_DETERMINED, Listed, Listing, with_error
-from mdmanifold.workflow.subjects import Frame
+from mdmanifold.workflow.analysis import Analysis
+from mdmanifold.workflow.subject import Frame
 
 if TYPE_CHECKING:
     import mdtraj
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
 _FEW_ENTRIES = 5
 _MOST_IN_MATRIX = 10
-_MARGINAL_DEPTH = 0.8  # kT
 
 
 @dataclass(frozen=True)
@@ -54,26 +55,27 @@ class Share:
 class Basins(Listed, Sequence[Basin]):
     """The states of a surface, most populated first: `basins[0]` is basin number 1."""
 
-    def __init__(self, surface: Surface):
-        self.surface = surface
-        self._partition, self._subject = surface.partition, surface.subject
+    def __init__(self, analysis: Analysis):
+        self.analysis, self._sampling, self._subject = analysis, analysis.sampling, analysis.subject
         self.energy_unit = self._subject.unit.name
-        self.labels: np.ndarray = self._partition.labels
+        self.labels: np.ndarray = analysis.states.labels
         """Per frame: its basin's index in this sequence, which is the basin's number less 1."""
-        self.transitions: np.ndarray = self._partition.pooled.transitions
+        self.transitions: np.ndarray = self._sampling.pooled.transitions
         """[from, to] counts of passages from one basin's core to another's, within runs."""
 
-        tally, per_kt = self._partition.pooled, self._subject.unit.per_kt
+        counted, per_kt = self._sampling.pooled, self._subject.unit.per_kt
         figures = zip(
-            tally.populations,
-            tally.population_errors,
-            tally.delta_f * per_kt,
-            tally.delta_f_errors * per_kt,
+            counted.shares,
+            counted.errors,
+            counted.delta_f * per_kt,
+            counted.delta_f_errors * per_kt,
             strict=True,
         )
         self._basins = [
             Basin(*vars(self._subject.frame(row)).values(), number, *map(_known, values))  # type: ignore[call-arg]
-            for number, (row, values) in enumerate(zip(self._partition.typical_rows, figures, strict=True), 1)
+            for number, (row, values) in enumerate(
+                zip(analysis.states.typical_rows(self._subject.misfit), figures, strict=True), 1
+            )
         ]
 
     def __len__(self) -> int:
@@ -89,16 +91,16 @@ class Basins(Listed, Sequence[Basin]):
     @cached_property
     def systems(self) -> list[Share]:
         """Each system's population of each basin; empty where there is only one system."""
-        tallies = self._partition.systems
-        first, shares = next(iter(tallies.values())), []
-        for name, tally in tallies.items() if len(tallies) > 1 else ():
-            errors, shifts = tally.population_errors, tally.populations - first.populations
-            unknown = np.isnan(errors + first.population_errors) & (tally is not first)
-            shift_errors = np.where(unknown, np.nan, (tally.replicates - first.replicates).std(axis=0))
+        systems = self._sampling.systems
+        first, shares = next(iter(systems.values())), []
+        for name, counted in systems.items() if len(systems) > 1 else ():
+            errors, shifts = counted.errors, counted.shares - first.shares
+            unknown = np.isnan(errors + first.errors) & (counted is not first)
+            shift_errors = np.where(unknown, np.nan, (counted.replicates - first.replicates).std(axis=0))
             shares += [
                 Share(name, basin + 1, float(population), _known(error), float(shift), _known(shift_error))
                 for basin, (population, error, shift, shift_error) in enumerate(
-                    zip(tally.populations, errors, shifts, shift_errors, strict=True)
+                    zip(counted.shares, errors, shifts, shift_errors, strict=True)
                 )
             ]
         return shares
@@ -111,16 +113,7 @@ class Basins(Listed, Sequence[Basin]):
             notes.append(
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
             )
-        if self._partition.by_distance:
-            notes.append(
-                "Only one minimum stands out from the noise, but frames also stay for long on the plateau around it. "
-                "The basins are told apart by their distance from that minimum."
-            )
-        elif marginal := [str(basin + 1) for basin in np.flatnonzero(self._partition.depths < _MARGINAL_DEPTH)]:
-            notes.append(
-                f"Basin {', '.join(marginal)}: less than {_MARGINAL_DEPTH} kT deep, so another map or seed may merge "
-                "them with a neighbour."
-            )
+        notes += self.analysis.states.notes
         if apart := [str(basin.number) for basin in self if basin.delta_f_error is None]:
             notes.append(
                 f"No run goes both ways between basin 1 and basin {', '.join(apart)}. Their populations only show "
@@ -128,7 +121,7 @@ class Basins(Listed, Sequence[Basin]):
             )
         if rare := [str(b.number) for b in self[1:] if b.delta_f_error and entries[b.number - 1] < _FEW_ENTRIES]:
             notes.append(f"Basin {', '.join(rare)}: entered fewer than {_FEW_ENTRIES} times, so the errors are rough.")
-        elif len(self) > 1 and not all(blocks.long_enough for blocks in self._partition.blocks):
+        elif len(self) > 1 and not all(blocks.long_enough for blocks in self._sampling.blocks):
             notes.append("The runs are only a few correlation times long, so the errors are rough.")
         if self.systems:
             notes.append("Each system counts equally here, however long it ran.")
@@ -140,45 +133,33 @@ class Basins(Listed, Sequence[Basin]):
 
     def sample(self, number: int, size: int = 100) -> "mdtraj.Trajectory":
         """Up to `size` frames of a basin, drawn by weight from the system that its typical frame is in."""
-        if size < 1:
-            raise InputError(f"--samples is {size}. Give the number of frames to take from each basin.")
-        runs = self._subject.runs_like(self._numbered(number).row)
-        return self._subject.structures(self._partition.sample(number - 1, size, runs))
+        return sample_structures(self.analysis, self._numbered(number).row, size)
 
     def path(self, start: int, end: int) -> Passage:
         """The lowest-barrier path between two basins, given by number."""
         first, last = self._numbered(start), self._numbered(end)
         if first is last:
             raise InputError(f"A path needs two different basins, and both are {start}.")
-        return Passage(self.surface, (start, end), (first.row, last.row))
+        return Passage(self.analysis, (start, end), (first.row, last.row))
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """The surface with its basins numbered. The options are those of `Surface.plot`."""
-        return self.surface.plot(ax, basins=True, **options)
+        return views.landscape.plot(self.analysis, ax, basins=True, **options)
 
     def plot_convergence(self, ax: "Axes | None" = None) -> "Axes":
         """Each basin's free energy against the share of the runs used. It should level off inside its band."""
-        from mdmanifold.views import overlays, style
-
-        shares, curves = self._partition.convergence()
-        errors, unit = self._partition.pooled.delta_f_errors, self._subject.unit
-        with style.styled():
-            ax = style.axes_or_new(ax)
-            overlays.draw_convergence(ax, shares, curves * unit.per_kt, errors * unit.per_kt, unit.name)
-        return ax
+        return views.landscape.plot_convergence(self.analysis, ax)
 
     def figure(self, **options: Any) -> "Figure":
         """As `Surface.figure`, with the basins numbered."""
-        return self.surface.figure(basins=True, **options)
+        return views.landscape.figure(self.analysis, basins=True, **options)
 
     def save(self, folder: str | os.PathLike[str], samples: int = 0) -> dict[str, Any]:
         """Write each basin's structure, `samples` of its frames, the figures and each frame's basin to a folder.
 
         Returns `to_dict()` with the structures' paths filled in.
         """
-        from mdmanifold.results.basin_folder import save_basins
-
-        return save_basins(self, folder, samples)
+        return save_basins(self.analysis, self.to_dict(), folder, samples)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values."""
@@ -200,7 +181,7 @@ class Basins(Listed, Sequence[Basin]):
         return table[[*table.columns[5:], *table.columns[:5]]]
 
     def listings(self) -> list[Listing]:
-        names = self.surface.grid.names
+        names = self.analysis.grid.names
         rows = [
             [
                 str(basin.number),
@@ -223,12 +204,12 @@ class Basins(Listed, Sequence[Basin]):
         return listings + ([self._systems_listing()] if self.systems else [])
 
     def _transitions_title(self) -> str:
-        biased = self._subject.ensemble.log_weight is not None
+        biased = self._subject.ensemble.given is not None
         caveat = " The frames are reweighted, so these counts are no measure of kinetics." if biased else ""
         return f"Transitions are counted between the basins' cores.{caveat}"
 
     def _systems_listing(self) -> Listing:
-        first, *others = self._partition.systems
+        first, *others = self._sampling.systems
         rows = []
         for basin in self:
             shares = self.systems[basin.number - 1 :: len(self)]

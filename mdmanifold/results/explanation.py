@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.states.explanation import Evidence, associate
 from mdmanifold.views.listing import Listed, Listing
-from mdmanifold.workflow.subjects import MapSubject
+from mdmanifold.workflow.analysis import Analysis
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,8 @@ class Difference(Score):
 class Explanation(Listed, Mapping[str, list[Score]]):
     """For each coordinate's name, the features that follow it, best first. `between_basins` is by pair of numbers."""
 
-    def __init__(self, subject: MapSubject, labels: np.ndarray, count: int):
+    def __init__(self, analysis: Analysis, count: int = 5):
+        subject, labels = analysis.map_subject, analysis.states.labels
         if count < 1:
             raise InputError(f"--count is {count}. Give the number of features to list.")
         pairs = [
@@ -96,11 +98,9 @@ class Explanation(Listed, Mapping[str, list[Score]]):
 
     def plot(self, ax: "Axes | None" = None, *, coordinate: str = "cv1") -> "Axes":
         """A bar for each of a coordinate's best features."""
-        from mdmanifold.views import overlays, style
-
         names, scores = [entry.feature for entry in self[coordinate]], [entry.score for entry in self[coordinate]]
-        with style.styled():
-            overlays.draw_ranking(ax := style.axes_or_new(ax), coordinate, names, scores)
+        with views.style.drawing_on(ax) as ax:
+            views.overlays.draw_ranking(ax, coordinate, names, scores)
         return ax
 
     def listings(self) -> list[Listing]:

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold import views
 from mdmanifold.landscape.paths import lowest_barrier_path, nearest_rows
 from mdmanifold.landscape.surface import free_energy
-from mdmanifold.results.surface import Surface
 from mdmanifold.views.listing import Listed, Listing
+from mdmanifold.workflow.analysis import Analysis
 
 if TYPE_CHECKING:
     import mdtraj
@@ -20,12 +21,11 @@ _STOPS = 21
 class Passage(Listed):
     """The path on the map whose highest free energy is lowest. It need not be the way that the molecule goes."""
 
-    def __init__(self, surface: Surface, ends: tuple[int, int], end_rows: tuple[int, int]):
-        self.surface, self.ends = surface, ends
-        subject, partition = surface.subject, surface.partition
-        density, lattice = partition.density, partition.density.lattice
+    def __init__(self, analysis: Analysis, ends: tuple[int, int], end_rows: tuple[int, int]):
+        self.analysis, self.ends = analysis, ends
+        subject, density, lattice = analysis.subject, analysis.automatic_density, analysis.automatic_density.lattice
         energies = free_energy(density, subject.unit).values
-        start, end = (int(partition.minima[number - 1]) for number in ends)
+        start, end = lattice.locate(analysis.positions[np.subtract(ends, 1)])[0].tolist()
         cells = lowest_barrier_path(lattice, energies / subject.unit.per_kt, start, end)
 
         self.points: np.ndarray = lattice.centres(cells)
@@ -48,24 +48,21 @@ class Passage(Listed):
         """Frames nearest to places along the path, all of one system. They are not consecutive in time."""
 
     def structures(self) -> "mdtraj.Trajectory":
-        return self.surface.subject.structures([frame.row for frame in self.frames])
+        return self.analysis.subject.structures([frame.row for frame in self.frames])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The free energy along the path."""
-        from mdmanifold.views import overlays, style
-
-        with style.styled():
-            ax = style.axes_or_new(ax)
-            overlays.draw_profile(ax, self.progress, self.profile, self.surface.grid.unit, self.ends)
+        with views.style.drawing_on(ax) as ax:
+            views.overlays.draw_profile(ax, self.progress, self.profile, self.analysis.grid.unit, self.ends)
         return ax
 
     def figure(self) -> "Figure":
         """The path on the surface, beside its profile."""
-        from mdmanifold.views import overlays, style
-
-        with style.styled():
-            figure, (left, right) = style.new_figure(2)
-            overlays.draw_path(self.surface.plot(left, basins=True), self.surface.grid, self.points)
+        with views.style.styled():
+            figure, (left, right) = views.style.new_figure(2)
+            views.overlays.draw_path(
+                views.landscape.plot(self.analysis, left, basins=True), self.analysis.grid, self.points
+            )
             self.plot(right)
         return figure
 
@@ -81,13 +78,13 @@ class Passage(Listed):
         }
 
     def listings(self) -> list[Listing]:
-        grid = self.surface.grid
+        grid = self.analysis.grid
         title = f"The lowest path from basin {self.ends[0]} to {self.ends[1]} " + (
             "crosses space that no frame samples, so its barrier is not determined."
             if self.barrier is None
             else f"rises by {self.barrier:.1f} {grid.unit}. That is a barrier on this map, and gives no rate."
         )
         rows = [
-            [*(f"{value:.3g}" for value in frame.position), self.surface.subject.cite(frame)] for frame in self.frames
+            [*(f"{value:.3g}" for value in frame.position), self.analysis.subject.cite(frame)] for frame in self.frames
         ]
         return [Listing(title, [*grid.names, "frame on the way"], rows)]

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold import views
+from mdmanifold.embedding.registry import METHODS, as_used
 from mdmanifold.record import Record
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import save_figure
@@ -78,7 +80,7 @@ class Quality(Listed):
             unsteady = ", ".join(np.array(self.record.cv_names)[np.array(self.landmark_error) > 0.3])
             said.append(f"Other landmarks would change {unsteady}: try more components or more landmarks.")
         if count := int(self.outside.sum()):
-            where = "outside what the map has seen" if self.record.settings.get("projected") else "far from all others"
+            where = "outside what the map has seen" if self.record.is_projected else "far from all others"
             said.append(
                 f"{count:,} frame(s) ({100 * count / len(self.outside):.3g}%) lie {where}, and their positions mean "
                 "little. They are flagged in quality/outside."
@@ -92,12 +94,8 @@ class Quality(Listed):
         if self.landmark_error:
             columns["landmark error"] = [f"{error:.1%}" for error in self.landmark_error]
         notes = self.sentences()
-        if self.gap is not None and self.record.model["method"] in ("pca", "polypca"):
-            held, following = self.spectrum[: len(self.eigenvalues)].sum(), self.spectrum[len(self.eigenvalues)]
-            notes.insert(0, f"The map holds {held:.0%} of the variance, and one more component {following:.0%}.")
-        elif self.gap is not None:
-            local = self.record.model["parameters"].get("bandwidth") == "local"
-            notes.insert(0, f"The next eigenvalue is {self.gap:.2g} lower." + " Eigenvalues are not rates." * local)
+        if self.gap is not None:
+            notes.insert(0, METHODS[self.record.model.method].gap(as_used(self.record)))
         return [Listing("Quality", list(columns), list(zip(*columns.values(), strict=True)), notes)]
 
     def durations(self) -> list[str]:
@@ -117,31 +115,24 @@ class Quality(Listed):
 
     def plot_shepard(self, ax: "Axes | None" = None) -> "Axes":
         """Distances on the map against true distances, for a sample of pairs."""
-        return self._plot("shepard", ax)
+        return views.quality.plot("shepard", self.record, ax)
 
     def plot_spectrum(self, ax: "Axes | None" = None) -> "Axes":
         """The eigenvalues, with those of the returned coordinates marked."""
-        return self._plot("spectrum", ax)
+        return views.quality.plot("spectrum", self.record, ax)
 
     def plot_bandwidth(self, ax: "Axes | None" = None) -> "Axes":
         """The log-log curve from which an automatic global bandwidth was chosen."""
-        return self._plot("bandwidth_curve", ax)
+        return views.quality.plot("bandwidth_curve", self.record, ax)
 
     def plot_time(self, ax: "Axes | None" = None) -> "Axes":
         """The coordinates against time, run after run."""
-        return self._plot("time", ax)
+        return views.quality.plot("time", self.record, ax)
 
     def figure(self) -> "Figure":
         """All of those plots that apply, as a figure that pyplot does not hold."""
-        from mdmanifold.views import quality
-
-        return quality.figure(self.record)
+        return views.quality.figure(self.record)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write that figure as PNG, PDF or SVG."""
         return save_figure(self.figure(), path)
-
-    def _plot(self, name: str, ax: "Axes | None") -> "Axes":
-        from mdmanifold.views import quality
-
-        return quality.plot(name, self.record, ax)

@@ -1,6 +1,7 @@
 """The map that users hold."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,21 +12,30 @@ from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError, import_extra
 from mdmanifold.formats.hdf5 import holds, read_record, write_record
 from mdmanifold.formats.outputs import claim, writing
+from mdmanifold.frames.inputs import as_list, is_path
+from mdmanifold.options.keywords import Options
+from mdmanifold.options.landscape import SourceOptions
 from mdmanifold.record import Record
-from mdmanifold.results.landscape import LandscapeMethods
+from mdmanifold.results.basins import Basins
+from mdmanifold.results.explanation import Explanation
 from mdmanifold.results.quality import Quality
-from mdmanifold.results.sharing import SharingMethods
+from mdmanifold.results.sharing import Export, export, widget, write_report
+from mdmanifold.results.surface import Surface
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import claim_figure
+from mdmanifold.workflow.analysis import MAP_KINDS, Analysis
+from mdmanifold.workflow.map_subject import MapSubject
+from mdmanifold.workflow.subject import Frame
 
 if TYPE_CHECKING:
+    import mdtraj
     import pandas
     import xarray
 
     from mdmanifold.embedding.transformers import Transformer
 
 
-class Result(LandscapeMethods, SharingMethods, Listed):
+class Result(Listed):
     """A map: the coordinates of every frame, where each came from, and the model that places more.
 
     Attributes
@@ -35,16 +45,15 @@ class Result(LandscapeMethods, SharingMethods, Listed):
     time : per row, in ps; NaN where the input has no real time.
     log_weight : per row, for biased runs; else None.
     settings, notes : the job's options, and what was done to the input.
+
+    Methods that read the frames again take `trajectory` and `top`, for when those have moved since the map was made.
     """
 
     def __init__(self, record: Record, inputs: Any = None) -> None:
-        self.record, self.inputs = record, inputs
-        self.cv, self.log_weight, self.settings, self.notes = (
-            record.cv,
-            record.log_weight,
-            record.settings,
-            record.notes,
-        )
+        self.record = record
+        self._inputs = None if all(map(is_path, as_list(inputs))) else inputs  # no path leads back to an object
+        self.cv, self.log_weight = record.cv, record.log_weight
+        self.settings, self.notes = record.settings, record.notes
         origin = record.origin
         self.files, self.trajectory, self.frame, self.time = origin.files, origin.trajectory, origin.frame, origin.time
 
@@ -57,17 +66,76 @@ class Result(LandscapeMethods, SharingMethods, Listed):
         """The fitted scikit-learn transformer."""
         from mdmanifold.embedding import transformers
 
-        name = METHODS[self.record.model["method"]].estimator.__name__
-        return getattr(transformers, name).from_tree(self.record.model)
+        name = METHODS[self.record.model.method].estimator.__name__
+        return getattr(transformers, name).from_tree(self.record.model.fitted)
 
     def project(self, inputs: Any, *, client: Any = None, **options: Any) -> "Result":
         """Place new frames on this map, without its original trajectories. Takes `embed`'s input and bias options.
 
         Atoms are paired by identity. Frames unlike any that the map has seen are flagged in `quality.outside`.
         """
-        from mdmanifold.workflow.project import project
+        from mdmanifold.workflow.project import KINDS, project
 
-        return Result(*project(self.record, inputs, client, options))
+        return Result(project(self.record, inputs, Options.from_keywords(options, *KINDS), client), inputs)
+
+    def free_energy(self, columns: str | None = None, **options: Any) -> Surface:
+        """The free-energy surface, F = -kT ln p, on `columns` ("cv1" or "cv1,cv3"; by default the first two).
+
+        The keywords are the options of `mdmanifold fes`: temperature, kt, energy_unit, bins, smoothing, max_energy,
+        min_depth and resample. The temperature and the unit default to those that the map was made with.
+        """
+        return Surface(self._analysis(columns, options))
+
+    def basins(self, columns: str | None = None, **options: Any) -> Basins:
+        """The states of that surface, with populations, free energies, errors and structures."""
+        return Basins(self._analysis(columns, options))
+
+    def explain(self, columns: str | None = None, *, count: int = 5, **options: Any) -> Explanation:
+        """The `count` torsions and contacts that best account for each coordinate and each difference between basins.
+
+        `columns` and the other keywords say how the basins are found, as for `basins`.
+        """
+        return Explanation(self._analysis(columns, options), count)
+
+    def nearest_frame(self, point: Sequence[float] | float, columns: str | None = None) -> Frame:
+        """The frame closest to a point on the map, with its `row`, `file`, `frame` and `time`."""
+        return self.free_energy(columns).nearest_frame(point)
+
+    def structures(self, rows: Sequence[int] | int, trajectory: Any = None, top: Any = None) -> "mdtraj.Trajectory":
+        """The frames of these rows of the map as whole, aligned, all-atom solutes."""
+        return self._subject(trajectory, top).structures(self._rows(rows))
+
+    def feature(
+        self, name: str, rows: Sequence[int] | None = None, trajectory: Any = None, top: Any = None
+    ) -> np.ndarray:
+        """Per row, a feature as `explain` names it. Torsions are in degrees."""
+        subject = self._subject(trajectory, top)
+        return subject.feature(name, self._rows(slice(None) if rows is None else rows)).values
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        format: str | None = None,
+        *,
+        system: str | None = None,
+        columns: str | None = None,
+        **options: Any,
+    ) -> Export:
+        """Write the map for another program. By default `format` follows the name, and `path` is an unused one.
+
+        "csv" and "colvar" have a row for each frame, "grid" is the free-energy surface as PLUMED writes it, and
+        "chemiscope" a sample of frames with structures. "plumed" is a folder whose plumed.dat computes the
+        coordinates, with the atom numbers of `system` (a label; by default the first).
+        """
+        return export(self._analysis(columns, options), path, format, system)
+
+    def report(self, path: str | os.PathLike[str] | None = None, *, columns: str | None = None, **options: Any) -> Path:
+        """Write one HTML page that works offline: the map linked to structures, the findings and the methods."""
+        return write_report(self._analysis(columns, options), path)
+
+    def view(self, *, columns: str | None = None, **options: Any) -> Any:
+        """A notebook widget: click on the map to see that frame."""
+        return widget(self._analysis(columns, options))
 
     def save(self, path: str | os.PathLike[str], *, plot: bool = False) -> Path:
         """Write the HDF5 file, and with `plot` the free energy beside it. Only earlier outputs of ours are replaced."""
@@ -99,7 +167,7 @@ class Result(LandscapeMethods, SharingMethods, Listed):
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
         return {
-            "method": self.record.model["method"],
+            "method": self.record.model.method,
             "frames": len(self.cv),
             "components": self.cv.shape[1],
             "files": list(self.files),
@@ -112,15 +180,28 @@ class Result(LandscapeMethods, SharingMethods, Listed):
         quality, runs = self.quality, len(self.record.origin.run_spans())
         names = self.record.origin.short_names
         source = ", ".join(names) if len(names) <= 3 else f"{len(names):,} inputs"
-        title = f"{METHODS[self.record.model['method']].title} of {len(self.cv):,} frames from {source}"
+        title = f"{METHODS[self.record.model.method].title} of {len(self.cv):,} frames from {source}"
         title += f" ({runs:,} runs)" * (runs > 1)
-        if self.settings.get("projected"):
+        if self.record.is_projected:
             title += ", placed on an earlier map"
         used = [f"{quality.landmarks:,} landmarks"] if quality.landmarks else []
         used += [f"{name} {value:.4g}" for name in ("bandwidth", "lag") if (value := getattr(quality, name))]
         used += [f"{name} {value:.3g}" for name, value in (quality.sigmoid or {}).items()]
         title += f", with {', '.join(used)}." if used else "."
         return [Listing(title, notes=self.notes), *quality.listings()]
+
+    def _rows(self, rows: Any) -> np.ndarray:
+        try:
+            return np.atleast_1d(np.arange(len(self.record.cv))[rows])
+        except IndexError as error:
+            raise InputError(f"This map has rows 0 to {len(self.record.cv) - 1}: {error}.") from error
+
+    def _subject(self, trajectory: Any, top: Any) -> MapSubject:
+        return MapSubject(self.record, None, Options(SourceOptions(trajectory=trajectory, top=top)), self._inputs)
+
+    def _analysis(self, columns: str | None, keywords: dict[str, Any]) -> Analysis:
+        options = Options.from_keywords(keywords, *MAP_KINDS)
+        return Analysis(MapSubject(self.record, columns, options, self._inputs), options)
 
     def _per_row(self) -> dict[str, np.ndarray]:
         weights = {} if self.log_weight is None else {"log_weight": self.log_weight}

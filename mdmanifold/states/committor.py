@@ -11,7 +11,7 @@ _LOWEST = 25
 """In kT below the highest density. All that is lower counts as level ground, lest the equations be singular."""
 
 
-def committors(lattice: Lattice, height: np.ndarray, minima: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def solve_committors(lattice: Lattice, height: np.ndarray, minima: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """(cells, basins): the chance that diffusion with the density exp(height) reaches each basin's well first.
 
     A well is the cells that are joined to its minimum and stand above its level.
@@ -23,13 +23,13 @@ def committors(lattice: Lattice, height: np.ndarray, minima: np.ndarray, levels:
     neighbours = lattice.neighbours()
     here, there = np.tile(np.arange(lattice.size), len(neighbours)), neighbours.ravel()
     lower, shape = np.minimum(height[here], height[there]), (lattice.size, lattice.size)
-    chances = np.zeros((lattice.size, len(minima)))
+    committors = np.zeros((lattice.size, len(minima)))
     for basin, (minimum, level) in enumerate(zip(minima, levels, strict=True)):
         inside = lower > level
         lake = connected_components(coo_array((inside[inside], (here[inside], there[inside])), shape))[1]
-        chances[lake == lake[minimum], basin] = 1
-    free = np.flatnonzero(~chances.any(axis=1))
+        committors[lake == lake[minimum], basin] = 1
+    free = np.flatnonzero(~committors.any(axis=1))
     conductance = np.exp(np.maximum(lower - height.max(), -_LOWEST)) * (here != there)
     flow = laplacian(coo_array((conductance, (here, there)), shape).tocsr()).tocsr()[free]
-    chances[free] = splu(flow[:, free].tocsc(), "MMD_AT_PLUS_A").solve(-(flow @ chances))
-    return chances
+    committors[free] = splu(flow[:, free].tocsc(), "MMD_AT_PLUS_A").solve(-(flow @ committors))
+    return committors

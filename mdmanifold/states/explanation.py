@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdmanifold.parallel import spans
+from mdmanifold.weights.ensemble import effective_sample_size
 
 _FEWEST_PER_BASIN = 300
 _MOST_BINS = 36
@@ -61,7 +62,7 @@ def associate(
     membership = (evidence.labels[:, None] == np.arange(evidence.labels.max() + 1)) * weights[:, None]
     membership /= membership.sum(axis=0)
     columns = np.column_stack([weights, centred * weights[:, None], membership])
-    size, basin_sizes = 1 / np.sum(weights**2), 1 / np.sum(membership**2, axis=0)
+    size, basin_sizes = effective_sample_size(weights), effective_sample_size(membership)
     n_bins, n_cv = int(np.clip(np.sqrt(size), 3, _MOST_BINS)), centred.shape[1]
 
     coordinates, typical = np.empty((n_cv, len(periods))), np.empty((len(basin_sizes), len(periods)))

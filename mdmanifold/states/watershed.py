@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from mdmanifold.landscape.density import Density, spread
+from mdmanifold.errors import InputError
+from mdmanifold.landscape.density import Density, convolve
 from mdmanifold.landscape.lattice import Lattice
-from mdmanifold.landscape.projection import Coordinate, Ensemble
-from mdmanifold.states.committor import committors
+from mdmanifold.landscape.projection import Coordinate, Projection
+from mdmanifold.states.committor import solve_committors
+from mdmanifold.states.states import States
 from mdmanifold.weights.bootstrap import statistical_inefficiency
 
 _STRETCHES = 24
@@ -31,7 +33,7 @@ _FEWEST_SAMPLES = 20
 class Catchments:
     height: np.ndarray
     """ln p per cell, finite everywhere."""
-    chances: np.ndarray
+    committors: np.ndarray
     """(cells, basins): of reaching each basin first. A cell belongs to the likeliest."""
     minima: np.ndarray
     """Per basin: its lowest cell."""
@@ -44,17 +46,52 @@ class Catchments:
 
     @cached_property
     def basin_of_cell(self) -> np.ndarray:
-        return self.chances.argmax(axis=1)
+        return self.committors.argmax(axis=1)
 
 
 def _relief(density: Density, smoothed: np.ndarray) -> np.ndarray:
     """ln p per cell. Empty space falls off with distance from the frames, so it drains to the nearest of them."""
     lattice = density.lattice
     slopes = [np.exp(-lattice.separations(axis) / 0.01) for axis in range(len(lattice.shape))]
-    return np.log(smoothed + 1e-200 * spread((density.counts > 0).astype(float), slopes)).ravel()
+    return np.log(smoothed + 1e-200 * convolve((density.counts > 0).astype(float), slopes)).ravel()
 
 
-def find_catchments(density: Density, min_depth: float) -> Catchments:
+def find_basins(density: Density, min_depth: float) -> tuple[States, np.ndarray]:
+    """The basins, most populated first, and the cell of each one's minimum."""
+    if not min_depth >= 0:
+        raise InputError(f"--min-depth is {min_depth}. Give a depth in kT, 0 or more.")
+    found, ensemble, lattice = _find_catchments(density, min_depth), density.ensemble, density.lattice
+    populations = np.bincount(found.basin_of_cell[density.cells], ensemble.weights)
+    order = np.argsort(-populations, kind="stable")[: np.count_nonzero(populations)]
+    number = np.zeros(len(found.minima), dtype=np.int16)
+    number[order] = np.arange(len(order))
+    positions, floor = lattice.centres(found.minima[order]), found.floors - np.minimum(found.depths / 2, 2)
+    notes = []
+    if found.by_distance:
+        notes.append(
+            "Only one minimum stands out from the noise, but frames also stay for long on the plateau around it. "
+            "The basins are told apart by their distance from that minimum."
+        )
+    elif marginal := [str(basin + 1) for basin in np.flatnonzero(found.depths[order] < 0.8)]:
+        notes.append(
+            f"Basin {', '.join(marginal)}: less than 0.8 kT deep, so another map or seed may merge them with a "
+            "neighbour."
+        )
+    where = " of the profile on the log-distance from the deepest point" * found.by_distance
+    return States(
+        ensemble,
+        number[found.basin_of_cell[density.cells]],
+        (found.height >= floor[found.basin_of_cell])[density.cells],
+        density.cells,
+        found.committors[:, order],
+        lambda rows, basin: lattice.squared_distances(ensemble.points[rows], positions[basin]),
+        f"Basins are those minima{where} whose depth exceeds the statistical noise. Each frame belongs to the one "
+        "that diffusion from there is likeliest to reach first.",
+        tuple(notes),
+    ), found.minima[order]
+
+
+def _find_catchments(density: Density, min_depth: float) -> Catchments:
     """The surface's basins. Where it has only one, the rings around its minimum in which frames stay, if any.
 
     A state that owes its weight to its breadth, as an unfolded one does, is often a plateau on the map. It becomes a
@@ -78,10 +115,12 @@ def find_catchments(density: Density, min_depth: float) -> Catchments:
     off_ring = np.abs(cells - rings.minima[:, None])
     minima = np.where(off_ring <= off_ring.min(axis=1, keepdims=True) + 2, whole.height, -np.inf).argmax(axis=1)
     minima[rings.basin_of_cell[cells[whole.minima[0]]]] = whole.minima[0]
-    return Catchments(rings.height[cells], rings.chances[cells], minima, rings.floors, rings.depths, by_distance=True)
+    return Catchments(
+        rings.height[cells], rings.committors[cells], minima, rings.floors, rings.depths, by_distance=True
+    )
 
 
-def _flood(density: Density, min_depth: float, on_map: Ensemble) -> Catchments:
+def _flood(density: Density, min_depth: float, on_map: Projection) -> Catchments:
     """Flood the surface from its lowest saddle up (persistence-based clustering), keeping only real minima apart."""
     smoothed = density.smooth(density.mass)  # untilted, so that its noise is known exactly
     height = _relief(density, smoothed)
@@ -114,13 +153,13 @@ def _flood(density: Density, min_depth: float, on_map: Ensemble) -> Catchments:
     crossing = basin[pairs[:, 0]] != basin[pairs[:, 1]]
     np.maximum.at(way_out, basin[pairs[crossing]], height[saddles[crossing], None])
     minima, depths = peaks[kept], height[peaks[kept]] - way_out
-    chances = np.ones((len(height), 1))
+    committors = np.ones((len(height), 1))
     if len(kept) > 1:
-        chances = committors(density.lattice, height, minima, way_out + np.minimum(depths / 2, 1))
-    return Catchments(height, chances, minima, height[minima], depths)
+        committors = solve_committors(density.lattice, height, minima, way_out + np.minimum(depths / 2, 1))
+    return Catchments(height, committors, minima, height[minima], depths)
 
 
-def _is_excursion(ensemble: Ensemble, frames: np.ndarray) -> bool:
+def _is_excursion(ensemble: Projection, frames: np.ndarray) -> bool:
     """Whether these frames only pass through. In a state, they go to and fro many times.
 
     A few slow swings within one state trace a thread through space, and a non-linear map bunches its bends into wells.

@@ -5,19 +5,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError
 from mdmanifold.record import Record
 from mdmanifold.views import style
 
 _MOST_POINTS = 6000
-_SPECTRUM_LABELS = {"pca": "Share of the variance", "polypca": "Share of the variance", "isomap": "Variance"}
 
 
 def plot(name: str, record: Record, ax: Axes | None) -> Axes:
     if name not in _available(record):
         raise InputError(f"This map has no {name.replace('_', ' ')} to plot. It has: {', '.join(_available(record))}.")
-    with style.styled():
-        _DRAWINGS[name](ax := style.axes_or_new(ax), record)
+    with style.drawing_on(ax) as ax:
+        _DRAWINGS[name](ax, record)
     return ax
 
 
@@ -41,10 +41,10 @@ def _with_unit(label: str, unit: str) -> str:
 def _shepard(ax: Axes, record: Record) -> None:
     true, mapped = record.quality["shepard"]
     ax.scatter(true, mapped, s=4, color=style.colour(0), alpha=0.25, linewidths=0, rasterized=True)
-    if record.model["method"] in ("sammon", "pca"):
+    if METHODS[record.model.method].keeps_distances:
         ax.axline((0, 0), slope=1, color="0.3", linewidth=0.8, label="exact")
         ax.legend(loc="upper left")
-    ax.set_xlabel(_with_unit("True distance", record.model["distance_unit"]))
+    ax.set_xlabel(_with_unit("True distance", record.model.distance_unit))
     ax.set(ylabel=_with_unit("Distance on the map", record.cv_unit), xlim=(0, None), ylim=(0, None))
 
 
@@ -55,7 +55,7 @@ def _spectrum(ax: Axes, record: Record) -> None:
     for number, (name, position) in enumerate(zip(record.cv_names, chosen, strict=False)):
         ax.plot(position + 1, values[position], "o", color=style.colour(number), label=name)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="Eigenvector", ylabel=_SPECTRUM_LABELS.get(record.model["method"], "Eigenvalue"))
+    ax.set(xlabel="Eigenvector", ylabel=METHODS[record.model.method].spectrum)
     ax.legend(loc="upper right")
 
 
@@ -63,7 +63,7 @@ def _bandwidth(ax: Axes, record: Record) -> None:
     bandwidths, sums, _ = record.quality["bandwidth_curve"]
     ax.loglog(bandwidths, sums, color=style.colour(0))
     ax.axvline(record.quality["bandwidth"], color=style.colour(1), label=f"h = {record.quality['bandwidth']:.3g}")
-    unit = record.model["distance_unit"]
+    unit = record.model.distance_unit
     ax.set(xlabel=_with_unit("Bandwidth h", unit and f"{unit}²"), ylabel="Mean of the kernel")
     ax.legend(loc="upper left")
 
@@ -73,11 +73,11 @@ def _time(ax: Axes, record: Record) -> None:
     runs, time, n = record.origin.run_spans(), record.origin.time, len(record.cv)
     rows = np.arange(0, n, 1 + n // _MOST_POINTS)
     along, label = rows.astype(float), "Row"
-    starts = np.array([run.start for run in runs])
+    starts = record.origin.run_starts
     ends = starts[1:].astype(float)
     if not np.isnan(time[rows]).any():
         elapsed = np.cumsum([0, *(time[run.stop - 1] - time[run.start] for run in runs)]) + time[0]
-        run_of = np.searchsorted(starts, rows, "right") - 1
+        run_of = record.origin.run_of(rows)
         per_unit, unit = (1000, "ns") if elapsed[-1] >= 1e4 else (1, "ps")
         along, ends = (time[rows] - time[starts][run_of] + elapsed[run_of]) / per_unit, elapsed[1:-1] / per_unit
         label = f"Time ({unit})" + ", run after run" * (len(runs) > 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import claim, writing
 
@@ -36,10 +37,8 @@ def claim_figure(path: str | os.PathLike[str], inputs: Iterable[object] = ()) ->
 
 def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> Path:
     """Write a PNG (300 dpi), PDF or SVG, by the name's ending. Only an earlier figure of ours is replaced."""
-    from mdmanifold.views.style import styled
-
     path = claim_figure(path)
     suffix = path.suffix.lower()
-    with styled(), writing(path) as partial:
+    with views.style.styled(), writing(path) as partial:
         figure.savefig(partial, format=suffix[1:], dpi=300, **_FORMATS[suffix])
     return path

@@ -71,10 +71,12 @@ def new_figure(panels: int = 1, columns: int = 3, size: tuple[float, float] = PA
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+@contextmanager
+def drawing_on(ax: Axes | None) -> Iterator[Axes]:
     """The caller's axes, or else new ones from pyplot, so that a notebook or `plt.show()` displays them."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+    with styled():
+        if ax is None:
+            from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=PANEL, dpi=130, layout="constrained")[1]
+            ax = pyplot.subplots(figsize=PANEL, dpi=130, layout="constrained")[1]
+        yield ax

@@ -14,10 +14,12 @@ from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.tables.table import Table, is_table, read_table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.record import Origin
+from mdmanifold.record import Origin, Weights
 from mdmanifold.units import KJ_PER_MOL
 from mdmanifold.weights.checks import growth, mismatch, shares_seen
+from mdmanifold.weights.ensemble import effective_sample_size
 from mdmanifold.weights.join import NO_ROW, join
+from mdmanifold.words import cited
 
 _LOGARITHM = re.compile(r"(log|ln)[ _.(]?w(eights?)?\)?", re.IGNORECASE)
 _GROWTH_ALLOWED = (-3.0, 1.0)  # kT over a run. A corrected bias falls a little while the first basin fills.
@@ -54,8 +56,8 @@ class WeightSource:
     """kT in the unit of the bias; None for plain weights."""
     notes: tuple[str, ...]
 
-    def log_weights(self, origin: Origin, coverage: Callable[[], np.ndarray]) -> tuple[np.ndarray, tuple[str, ...]]:
-        """Per row, ln w, with mean w = 1 and -inf for no weight; and what was done, a sentence each.
+    def weigh(self, origin: Origin, coverage: Callable[[], np.ndarray]) -> tuple[Weights, tuple[str, ...]]:
+        """The rows' weights, and what was done, a sentence each.
 
         `coverage` gives (rows, 1 or 2) unweighted coordinates. It is called only if a check needs them.
         """
@@ -79,14 +81,17 @@ class WeightSource:
             if len(origin.run_spans()) > 1:
                 notes.append("Each run's weights were normalised on their own, so offsets between biases cancel.")
 
-        effective = effective_sample_size(log_weight)
+        effective = effective_sample_size(np.exp(log_weight))
         notes.append(f"Effective sample size: {effective:,.0f} of {len(log_weight):,} frames.")
         if effective < min(_FEW_SAMPLES, len(log_weight) / 10):
             warn(
                 f"The weights leave an effective sample of only {effective:,.0f} frames, so free energies will be "
                 "noisy. Check the temperature and the unit of the bias, and --skip the start of the run."
             )
-        return log_weight, tuple(notes)
+        if self.per_kt is None:
+            return Weights(log_weight), tuple(notes)
+        corrected = any(column.name.endswith(("rbias", ".rct")) for file in self.files for column in file.columns)
+        return Weights(log_weight, methods_text(corrected)), tuple(notes)
 
     def _file(self, source: int) -> _File:
         return self.files[source if len(self.files) > 1 else 0]
@@ -182,10 +187,10 @@ def warn_of_unused(columns: Sequence[str]) -> None:
         )
 
 
-def effective_sample_size(log_weight: np.ndarray) -> float:
-    """Kish's (sum w)^2 / sum w^2. It takes no account of correlation in time."""
-    weight = np.exp(log_weight - log_weight.max())
-    return float(weight.sum() ** 2 / (weight @ weight))
+def methods_text(corrected: bool) -> str:
+    offset = "P. Tiwary and M. Parrinello, A time-independent free energy estimator for metadynamics, J. Phys. Chem. B "
+    correction = f" less its time-dependent offset c(t) {cited(offset + '119, 736 (2015).')}"
+    return "by exp(V/kT), where V is the bias" + correction * corrected
 
 
 def _as_list(given: Any) -> list[Any]:

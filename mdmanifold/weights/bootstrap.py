@@ -9,12 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from mdmanifold.landscape.density import Density
-from mdmanifold.parallel import ordered_map, single_threaded_blas
-
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 40
 _BLOCK_OVER_INEFFICIENCY = 5
-_MAP_REPLICATES = 64
 
 
 @dataclass(frozen=True)
@@ -82,22 +78,6 @@ def statistical_inefficiency(series: np.ndarray) -> float:
         return 1.0
     pairs = (covariance[0 : n - 1 : 2] + covariance[1::2]) / covariance[0]
     return max(2 * float(np.minimum.accumulate(pairs).clip(0).sum()) - 1, 1.0)
-
-
-def error_map(density: Density, systems: list[Blocks]) -> np.ndarray:
-    """The standard error of -ln p in each cell, in kT."""
-    weights, shape = density.ensemble.weights, density.lattice.shape
-    masses = np.zeros((_MAP_REPLICATES, density.lattice.size))
-    for seed, blocks in enumerate(systems):
-        sums = np.array([density.histogram(weights, piece).ravel() for piece in blocks.pieces])
-        masses += blocks.resample(sums, _MAP_REPLICATES, seed)
-
-    def log_probability(mass: np.ndarray) -> np.ndarray:
-        return np.log(density.estimate(mass.reshape(shape)) + 1e-300)
-
-    with single_threaded_blas():
-        spread = np.std(list(ordered_map(log_probability, list(masses))), axis=0, ddof=1)
-    return spread * np.max([blocks.widening().max() for blocks in systems])
 
 
 def _cut(runs: list[slice], count: int) -> list[list[slice]]:

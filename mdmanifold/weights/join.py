@@ -3,6 +3,7 @@
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
+from mdmanifold.frames.runs import Rewinds
 from mdmanifold.frames.tables.table import Table
 from mdmanifold.record import Origin
 
@@ -30,8 +31,8 @@ def join(table: Table, origin: Origin, rows: slice) -> np.ndarray:
     tolerance = 3e-7 * np.abs(time) + 1e-3 * np.median(np.abs(np.diff(table.time))) + 1e-6
     if same_count and (np.abs(table.time[frame] - time) <= tolerance).all():
         return frame
-    rewinds = np.count_nonzero(np.diff(table.time) <= 0)
-    if rewinds > 2 + len(table.time) // 10 or (rewinds and (np.diff(time) < 0).any()):
+    rewinds, several_runs = Rewinds.of(table.time), np.ptp(origin.run_of(np.array([rows.start, rows.stop - 1]))) > 0
+    if rewinds.interleaved or (several_runs and len(rewinds.run_starts)):
         raise InputError(
             f"{table.name} holds several rows for the same time, as when walkers or runs share a file, so it cannot "
             f"be matched to {file}. Give each run a file of its own."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,52 +9,36 @@ import numpy as np
 
 from mdmanifold.distances.rows import Rows
 from mdmanifold.errors import InputError, import_extra
-from mdmanifold.frames.inputs import as_list, is_path
+from mdmanifold.frames.inputs import as_list
 from mdmanifold.frames.source import Space
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.options.keywords import as_settings, take
+from mdmanifold.options.keywords import Options
 from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
+from mdmanifold.record import Weights
 from mdmanifold.weights.bias import open_weights, warn_of_unused
 from mdmanifold.workflow.reading import ReadRows
 
 _COVERAGE_LANDMARKS = 256
 
 
-@dataclass
 class Job:
-    inputs: list[Any]
-    reading: InputOptions
-    energy: EnergyOptions
-    bias: BiasOptions
-    run: RunOptions
+    """Checks what can be checked without the frames."""
 
     KINDS = (InputOptions, EnergyOptions, BiasOptions, RunOptions)
 
-    @classmethod
-    def of(cls, inputs: Any, keywords: dict[str, Any]) -> "Job":
-        """Takes its own options out of the keywords, and checks what can be checked without the frames."""
-        return cls(as_list(inputs), *(take(kind, keywords) for kind in cls.KINDS))  # type: ignore[arg-type]
-
-    def __post_init__(self) -> None:
+    def __init__(self, inputs: Any, options: Options) -> None:
+        self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
+        self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
         if not self.inputs:
             raise InputError("There is no input. Name at least one trajectory or table.")
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
             raise InputError(f"The number of threads must be a whole number of at least 1, not {self.run.threads!r}.")
-        self.energy.unit()
-        self._weights = open_weights(self.bias, self.energy, len(self.inputs), self.inputs)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return as_settings(self.reading, self.energy, self.bias)
-
-    @property
-    def live_inputs(self) -> list[Any] | None:
-        """The inputs, if any of them is an object in memory, which no path could lead back to."""
-        return None if all(map(is_path, self.inputs)) else self.inputs
+        options[EnergyOptions].unit()
+        self._weights = open_weights(options[BiasOptions], options[EnergyOptions], len(self.inputs), self.inputs)
 
     @contextmanager
     def running(self, client: Any = None) -> Iterator[Any]:
@@ -75,11 +58,11 @@ class Job:
                     ) from error
             yield client
 
-    def log_weights(self, source: ReadRows, rows: Rows) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    def weigh(self, source: ReadRows, rows: Rows) -> tuple[Weights | None, tuple[str, ...]]:
         if self._weights is None:
             warn_of_unused(source.frames.weight_columns)
             return None, ()
-        return self._weights.log_weights(source.origin, lambda: _rough_map(source.frames.space, rows))
+        return self._weights.weigh(source.origin, lambda: _rough_map(source.frames.space, rows))
 
 
 def _rough_map(space: Space, rows: Rows) -> np.ndarray:

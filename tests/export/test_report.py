@@ -14,6 +14,7 @@ import mdmanifold as mm
 from mdmanifold.cli.app import run
 from mdmanifold.errors import InputError
 from mdmanifold.export.drawing import drawing_of
+from mdmanifold.export.report.methods_paragraph import methods_paragraph
 
 pytest.importorskip("chemiscope")
 
@@ -135,12 +136,10 @@ def test_the_page_has_the_findings_and_no_folder_names(two_runs, report, data):
 
 @pytest.mark.parametrize("method", ["sketchmap", "isomap", "polypca", "tica"])
 def test_every_method_has_its_paragraph(method):
-    from mdmanifold.export.report.methods_paragraph import MethodsParagraph
-
     result = mm.embed(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=0), method=method)
-    paragraph = MethodsParagraph(result.record, result.basins())
-    assert re.findall(r"\[(\d)\]", paragraph.text) == [str(n + 1) for n in range(len(paragraph.references))]
-    assert "None" not in paragraph.text
+    text, references = methods_paragraph(result.basins().analysis)
+    assert re.findall(r"\[(\d)\]", text) == [str(n + 1) for n in range(len(references))]
+    assert "None" not in text
 
 
 def test_a_long_run_is_sampled_and_keeps_its_rare_corner(tmp_path):

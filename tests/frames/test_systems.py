@@ -8,7 +8,7 @@ import pytest
 
 from mdmanifold.errors import InputError, InputWarning
 from mdmanifold.frames.rereading import reopen
-from mdmanifold.record import Record
+from mdmanifold.record import Model, Record
 
 
 def variant(lab, protein, residues):
@@ -29,7 +29,7 @@ def described(protein):
 
 def record_of(frames):
     origin = frames.origin()
-    return Record(np.zeros((len(frames), 2)), origin, source=frames.source, recipe=frames.recipe)
+    return Record(np.zeros((len(frames), 2)), origin, frames.source, frames.recipe, Model("pca", "", {}))
 
 
 def test_a_mutant_renumbered_and_reordered_is_paired_by_identity(lab):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.density import Density
-from mdmanifold.results.landscape import free_energy
+from mdmanifold.results.surface import free_energy
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_the_histogram_is_numpys(rng):
 
 
 def test_smoothing_is_the_sum_of_a_gaussian_on_each_frame(rng):
-    density = Density(free_energy(rng.normal(size=(150, 2))).subject.ensemble, bins=60)
+    density = Density(free_energy(rng.normal(size=(150, 2))).analysis.subject.ensemble, bins=60)
     lattice = density.lattice
     cells, frames = lattice.centres(np.arange(lattice.size)), lattice.centres(density.cells)
     scaled = (cells[:, None] - frames) / (density.width * lattice.extent)

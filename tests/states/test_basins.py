@@ -10,8 +10,9 @@ import mdmanifold as mm
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.paths import lowest_barrier_path
-from mdmanifold.results.landscape import free_energy
-from mdmanifold.states.committor import committors
+from mdmanifold.results.surface import free_energy
+from mdmanifold.states.committor import solve_committors
+from mdmanifold.states.populations import convergence
 from mdmanifold.weights.bootstrap import automatic_blocks, statistical_inefficiency
 
 
@@ -132,7 +133,7 @@ def test_one_crossing_without_return_determines_nothing_but_spares_other_basins(
 def test_convergence_ends_at_the_reported_free_energy(rng):
     states = hopping(rng, 5000)
     surface = free_energy(placed(rng, states, apart=14))
-    shares, curves = surface.partition.convergence()
+    shares, curves = convergence(surface.analysis.states)
     assert curves[-1, 1] == pytest.approx(surface.basins()[1].delta_f)
     assert curves[shares == 0.5, 1] == pytest.approx(np.log(1 / states[:2500].mean() - 1))
 
@@ -205,7 +206,7 @@ def test_the_steps_of_a_count_are_not_basins(rng):
 def test_the_committor_of_a_profile_is_its_summed_resistance(rng):
     height = -3 * np.sin(np.linspace(0, np.pi, 50)) + rng.normal(0, 0.2, 50)
     height[[0, -1]] = 2
-    chances = committors(Lattice(np.zeros(1), np.ones(1), (50,), (False,)), height, np.array([0, 49]), np.ones(2))
+    chances = solve_committors(Lattice(np.zeros(1), np.ones(1), (50,), (False,)), height, np.array([0, 49]), np.ones(2))
     resistance = np.cumsum([0, *np.exp(-np.minimum(height[1:], height[:-1]))])
     np.testing.assert_allclose(chances[:, 1], resistance / resistance[-1], atol=1e-9)
 

@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from mdmanifold.errors import InputError
-from mdmanifold.results.landscape import free_energy
+from mdmanifold.results.surface import free_energy
 from mdmanifold.views.saving import is_our_figure
 from mdmanifold.views.style import ENERGY_COLOURS
 

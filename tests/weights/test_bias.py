@@ -7,11 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.frames.runs import first_rows
 from mdmanifold.frames.tables.table import read_table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin
-from mdmanifold.weights.bias import effective_sample_size, open_weights
+from mdmanifold.weights.bias import open_weights
+from mdmanifold.weights.ensemble import effective_sample_size
 
 COLVAR = Path(__file__).parents[2] / "test_trajectories" / "ala2" / "COLVAR"
 GROUP = np.arange(400) >= 200
@@ -20,21 +22,24 @@ LN_10 = np.log(10)
 
 def origin_of(*times, runs=None, labels=None, taken=slice(None)):
     frames = [np.arange(len(time))[taken] for time in times]
+    runs, taken_times = runs or tuple(range(len(times))), [np.asarray(time, dtype=float)[taken] for time in times]
     return Origin(
         files=tuple(f"run{number}.xtc" for number in range(len(times))),
         labels=labels or ("",) * len(times),
-        runs=runs or tuple(range(len(times))),
+        runs=runs,
         lengths=tuple(map(len, times)),
         trajectory=np.repeat(np.arange(len(times)), list(map(len, frames))),
         frame=np.concatenate(frames),
-        time=np.concatenate([np.asarray(time, dtype=float)[taken] for time in times]),
+        time=np.concatenate(taken_times),
+        run_starts=first_rows(runs, taken_times),
     )
 
 
 def weigh(origin, points=None, energy=None, **options):
     source = open_weights(BiasOptions(**options), energy or EnergyOptions(kt=2.0), len(origin.files))
     noise = np.random.default_rng(0).normal(size=(len(origin.frame), 2))
-    return source.log_weights(origin, lambda: noise if points is None else points)
+    weights, notes = source.weigh(origin, lambda: noise if points is None else points)
+    return weights.log_weight, notes
 
 
 def colvar_text(time, **columns):
@@ -218,4 +223,4 @@ def test_different_systems_need_not_cover_the_same_ground():
 def test_a_few_frames_with_all_the_weight_bring_a_warning():
     with pytest.warns(InputWarning, match="only 2 frames"):
         log_weight, _ = weigh(origin_of(range(400)), weights=np.where(np.arange(400) < 2, 1e9, 1))
-    assert effective_sample_size(log_weight) == pytest.approx(2)
+    assert effective_sample_size(np.exp(log_weight)) == pytest.approx(2)

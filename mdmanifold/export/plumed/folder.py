@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -11,6 +10,7 @@ from scipy.sparse.csgraph import depth_first_order
 
 from mdmanifold.distances.landmarks import stratified_sample
 from mdmanifold.distances.metrics import Metric
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError, warn
 from mdmanifold.export.plumed.script import INPUT, PlumedInput, as_in_pdb, is_our_plumed_file
 from mdmanifold.export.plumed.surrogate import FAITHFUL, Error, Sample, fit_kernels, fit_linear, principal_axes
@@ -18,9 +18,9 @@ from mdmanifold.export.viewer_frames import covering_rows
 from mdmanifold.formats.outputs import claim, write_folder
 from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.repair import Repair
-from mdmanifold.frames.rereading import reopen
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.record import Record
+from mdmanifold.workflow.map_subject import MapSubject
 
 _MOST_FRAMES, _FEWEST_FRAMES = 12_000, 20
 _MOST_COORDINATES = 50_000_000
@@ -30,11 +30,10 @@ _EXACT = 0.03
 _REMEDY = "A diffusion map of many frames usually exports well, and PCA and TICA export exactly."
 
 
-def export_plumed(
-    record: Record, folder: Path, system: str | None, inputs: Any, top: Any
-) -> tuple[list[str], dict[str, float]]:
+def export_plumed(subject: MapSubject, folder: Path, system: str | None) -> tuple[list[str], dict[str, float]]:
     """Write the folder. Returns what a user must know about it, and each coordinate's relative error."""
-    if "measure" not in record.recipe:
+    record = subject.record
+    if not record.recipe.has_atoms:
         raise InputError(
             "This map was made from a table, so PLUMED cannot compute it from atoms. Embed the trajectory itself."
         )
@@ -42,7 +41,7 @@ def export_plumed(
         if not folder.is_dir():
             raise InputError(f"{folder} is a file, and a PLUMED input needs a folder. Choose another name.")
         claim(folder / INPUT, is_our_plumed_file)
-    frames = reopen(record, inputs, top).frames()
+    frames = subject.reread.frames()
     assert isinstance(frames, TrajectoryFrames)
     source = _input_of(record, system)
     repair = frames.whole.repairs[source]
@@ -55,7 +54,7 @@ def export_plumed(
         script.make_whole(_paths(repair, xyz[0]))
     # PLUMED does not relabel symmetric atoms, so the formula must be fitted to frames without that step.
     measure = replace(frames.measure, symmetries=(), reference=as_in_pdb(frames.measure.reference))
-    how, error = _add_formula(script, measure, repair.atoms, xyz, sample, record.model["method"] in ("pca", "tica"))
+    how, error = _add_formula(script, measure, repair.atoms, xyz, sample, METHODS[record.model.method].is_linear)
 
     def listed(values: np.ndarray) -> str:
         return ", ".join(f"{value:.3f} for {name}" for name, value in zip(record.cv_names, values, strict=True))

@@ -2,41 +2,40 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from mdmanifold import views
 from mdmanifold.embedding.registry import METHODS
-from mdmanifold.export.chemiscope import Tour
+from mdmanifold.export.chemiscope import ShownFrames
 from mdmanifold.export.report import page as report
-from mdmanifold.export.report.methods_paragraph import MethodsParagraph
+from mdmanifold.export.report.methods_paragraph import methods_paragraph
 from mdmanifold.record import Record
-from mdmanifold.results.quality import Quality
+from mdmanifold.views.listing import Listing
 from mdmanifold.words import abridged
-
-if TYPE_CHECKING:
-    from mdmanifold.results.basins import Basins
-    from mdmanifold.results.explanation import Explanation
+from mdmanifold.workflow.analysis import Analysis
 
 
-def report_page(record: Record, basins: "Basins", explanation: "Explanation | None", tour: Tour, viewer: str) -> str:
-    names, quality, methods = record.origin.short_names, Quality(record), MethodsParagraph(record, basins)
-    surface = report.image(basins.figure(), "The free-energy surface, with its basins numbered")
-    sections = {"Free energy and basins": report.side_by_side(surface, basins._repr_html_())}
-    if explanation is not None:
-        sections["What the coordinates mean"] = report.side_by_side(*(each.html() for each in explanation.listings()))
-    (scores,) = quality.listings()
+def report_page(
+    analysis: Analysis, basins: list[Listing], meanings: list[Listing], scores: Listing, shown: ShownFrames, viewer: str
+) -> str:
+    record = analysis.map_subject.record
+    names, (methods, references) = record.origin.short_names, methods_paragraph(analysis)
+    figure = views.landscape.figure(analysis, basins=True)
+    surface = report.image(figure, "The free-energy surface, with its basins numbered")
+    sections = {"Free energy and basins": report.side_by_side(surface, "".join(each.html() for each in basins))}
+    if meanings:
+        sections["What the coordinates mean"] = report.side_by_side(*(each.html() for each in meanings))
     words, table = report.bullets(scores.notes), replace(scores, title="", notes=()).html()
-    diagnostics = report.image(quality.figure(), "Diagnostic plots of the map")
+    diagnostics = report.image(views.quality.figure(record), "Diagnostic plots of the map")
     sections["How far the map can be trusted"] = report.side_by_side(words, table) + diagnostics
-    sections["Methods"] = report.paragraph(methods.text) + report.bullets(methods.references, "ol")
+    sections["Methods"] = report.paragraph(methods) + report.bullets(references, "ol")
     sections["What was done to the input"] = report.bullets([_without_folders(note, record) for note in record.notes])
-
-    shown = "all" if len(tour.rows) == len(record.cv) else f"{len(tour.rows):,} of the"
+    count = "all" if len(shown.rows) == len(record.cv) else f"{len(shown.rows):,} of the"
     return report.page(
-        title=f"{METHODS[record.model['method']].title} of {abridged(names, 4)}",
-        subtitle=f"Click on a point to see its frame; drag to zoom. Shown: {shown} {len(record.cv):,} frames.",
-        tour=tour,
-        captions=[_caption(record, names, row, basins.labels[row] + 1) for row in tour.rows],
-        basins=min(len(basins), len(tour.rows)),
+        title=f"{METHODS[record.model.method].title} of {abridged(names, 4)}",
+        subtitle=f"Click on a point to see its frame; drag to zoom. Shown: {count} {len(record.cv):,} frames.",
+        shown=shown,
+        captions=[_caption(record, names, row, analysis.states.labels[row] + 1) for row in shown.rows],
+        basins=min(len(analysis.states), len(shown.rows)),
         sections=sections,
         viewer=viewer,
     )
@@ -56,7 +55,7 @@ def _caption(record: Record, names: list[str], row: int, basin: int) -> str:
 
 def _without_folders(note: str, record: Record) -> str:
     """The page is for sending to others, who have no business with this machine's folders."""
-    paths = {*record.origin.files, *record.source.get("topologies", ())}
+    paths = {*record.origin.files, *record.source.topologies}
     for path in sorted(paths, key=len, reverse=True):
         note = note.replace(path, path.replace("\\", "/").rpartition("/")[2])
     return note

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -15,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold import views
 from mdmanifold.errors import import_extra
-from mdmanifold.export.chemiscope import Property, Tour
+from mdmanifold.export.chemiscope import Property, ShownFrames
 from mdmanifold.export.text import opening
 from mdmanifold.version import __version__
 
@@ -33,11 +33,17 @@ def viewer_script() -> str:
 
 
 def page(
-    title: str, subtitle: str, tour: Tour, captions: list[str], basins: int, sections: dict[str, str], viewer: str
+    title: str,
+    subtitle: str,
+    shown: ShownFrames,
+    captions: list[str],
+    basins: int,
+    sections: dict[str, str],
+    viewer: str,
 ) -> str:
     """`sections` maps headings to HTML, which must be escaped already. Everything else is plain text."""
     own = files("mdmanifold.export.report")
-    payload = _payload(as_plain_text(tour)) | {"captions": captions, "basins": min(basins, _MOST_BUTTONS)}
+    payload = _payload(as_plain_text(shown)) | {"captions": captions, "basins": min(basins, _MOST_BUTTONS)}
     return Template((own / "report.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(title),
         subtitle=html.escape(subtitle),
@@ -54,23 +60,21 @@ def is_our_report(path: Path) -> bool:
     return '<meta name="generator" content="mdmanifold report">' in opening(path)
 
 
-def as_plain_text(tour: Tour) -> Tour:
+def as_plain_text(shown: ShownFrames) -> ShownFrames:
     """The viewer's plots read tags, entities and %{...} in any name. A zero-width space stops them."""
 
     def plain(value: Any) -> Any:
         return re.sub(r"([<&%])", "\\1\u200b", value) if isinstance(value, str) else value
 
     properties = {
-        plain(name): Property(list(map(plain, p.values)), plain(p.unit)) for name, p in tour.properties.items()
+        plain(name): Property(list(map(plain, p.values)), plain(p.unit)) for name, p in shown.properties.items()
     }
-    return replace(tour, properties=properties, colourings=list(map(plain, tour.colourings)))
+    return replace(shown, properties=properties, colourings=list(map(plain, shown.colourings)))
 
 
 def image(figure: "Figure", description: str) -> str:
-    from mdmanifold.views.style import styled
-
     buffer = io.BytesIO()
-    with styled():
+    with views.style.styled():
         figure.savefig(buffer, format="png", dpi=min(200, _FIGURE_PIXELS / max(figure.get_size_inches())))
     source = base64.b64encode(buffer.getvalue()).decode()
     width = round(125 * figure.get_figwidth())
@@ -89,19 +93,19 @@ def side_by_side(*parts: str) -> str:
     return '<div class="columns">' + "".join(f"<div>{part}</div>" for part in parts if part) + "</div>"
 
 
-def _payload(tour: Tour) -> dict[str, Any]:
+def _payload(shown: ShownFrames) -> dict[str, Any]:
     """Each system's names once and 8 bytes an atom for each frame, a tenth of the size of chemiscope's own format."""
-    step = max([0.01, *(float(np.abs(xyz).max()) / 32000 for xyz in tour.xyz)])
+    step = max([0.01, *(float(np.abs(xyz).max()) / 32000 for xyz in shown.xyz)])
     structures = [
         {"size": len(xyz), "data": base64.b64encode(np.rint(xyz.T / step).astype("<i2").tobytes()).decode()}
-        for xyz in tour.xyz
+        for xyz in shown.xyz
     ]
     return {
-        "dataset": tour.dataset("map", structures or [{"size": 1, "data": ""}] * len(tour.rows)),
-        "molecules": tour.molecules,
-        "moleculeOf": tour.molecule_of,
+        "dataset": shown.dataset("map", structures or [{"size": 1, "data": ""}] * len(shown.rows)),
+        "molecules": shown.molecules,
+        "moleculeOf": shown.molecule_of,
         "step": step,
-        "colourings": tour.colourings,
+        "colourings": shown.colourings,
     }
 
 
@@ -112,5 +116,7 @@ def _within_script(text: str) -> str:
 
 def _licences() -> str:
     """The viewer's licence asks that it go with every copy."""
+    from importlib.metadata import distribution
+
     paths = [path for path in distribution("chemiscope").files or () if "LICENSE" in path.name]
     return "\n\n".join(path.read_text(encoding="utf-8") for path in paths)

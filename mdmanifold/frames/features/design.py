@@ -11,7 +11,8 @@ from mdmanifold.frames.features.pairs import choose_contacts, choose_distances
 from mdmanifold.frames.features.symmetry import Symmetry, find_swaps
 from mdmanifold.frames.features.torsions import bonded, find_torsions
 from mdmanifold.frames.inputs import names_its_atoms, open_inputs
-from mdmanifold.frames.probe import spread
+from mdmanifold.frames.probe import evenly_spaced
+from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.timeline import Timeline, choose_rows
 from mdmanifold.frames.topology.completion import Completion
@@ -21,7 +22,6 @@ from mdmanifold.frames.topology.residues import Kind
 from mdmanifold.frames.topology.selection import Selection, describe, residue_ranges
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.record import Tree
 from mdmanifold.words import counted, listed
 
 _MOST_MISSING = 0.15  # of a saved map's atoms, that a new system may lack
@@ -38,13 +38,13 @@ class Design:
     structure: np.ndarray | None = None
     """The atoms in the first frame of the map, if that is not the first of these rows."""
 
-    def recipe(self) -> Tree:
+    def recipe(self) -> AtomRecipe:
         structure = self.whole.first_frame() if self.structure is None else self.structure
-        return {"identity": self.identity.to_tree(), "measure": self.measure.to_tree(), "structure": structure}
+        return AtomRecipe(self.identity, self.measure, structure)
 
 
-def follow_recipe(systems: Systems, recipe: Tree) -> Design:
-    identity, structure = Identity(**recipe["identity"]), recipe["structure"]
+def follow_recipe(systems: Systems, recipe: AtomRecipe) -> Design:
+    identity, structure = recipe.identity, recipe.structure
     found = [identity.find(system.molecules) for system in systems.all]
     completions = {}
     for index, (system, atoms) in enumerate(zip(systems.all, found, strict=True)):
@@ -65,9 +65,7 @@ def follow_recipe(systems: Systems, recipe: Tree) -> Design:
         f"Stood in for {listed(identity.missing(found[i]))}, which {systems.all[i].molecules.name} lacks."
         for i in completions
     ]
-    return Design(
-        identity, replace(whole, completions=by_input), Measure.from_tree(recipe["measure"]), notes, structure
-    )
+    return Design(identity, replace(whole, completions=by_input), recipe.measure, notes, structure)
 
 
 def design(systems: Systems, selected: Selection, fit: Selection | None, options: InputOptions) -> Design:
@@ -194,7 +192,7 @@ def _common(selection: Selection, common: np.ndarray, systems: Systems) -> Selec
 
 
 def _sampled(plan: Design) -> np.ndarray:
-    return plan.measure.place(plan.whole.take(spread(len(plan.whole.rows), _SAMPLED_ROWS)))
+    return plan.measure.place(plan.whole.take(evenly_spaced(len(plan.whole.rows), _SAMPLED_ROWS)))
 
 
 def _reference(source: Any, systems: Systems, fit: np.ndarray) -> tuple[np.ndarray, str]:

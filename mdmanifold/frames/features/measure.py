@@ -43,6 +43,17 @@ class Measure:
         symmetries = tuple(Symmetry(**saved[str(index)]) for index in range(len(saved)))
         return replace(cls(**tree), torsions=tuple(tree["torsions"]), symmetries=symmetries)
 
+    def describe(self) -> str:
+        atoms, count = f"{len(self.measured):,} atoms", f"{len(self.tuples):,}"
+        fitted = f"superposition of {len(self.fit):,} atoms on a reference"
+        return {
+            "rmsd": f"the RMSD of {atoms} after {fitted if len(self.fit) else 'optimal superposition of each pair'}",
+            "xyz": f"the coordinates of {atoms} after {fitted}",
+            "torsions": f"{count} torsion angles",
+            "distances": f"{count} distances among {atoms}",
+            "contacts": f"{count} smooth contacts, 1 / (1 + (r / {self.contact_distance:g} nm)⁶), among {atoms}",
+        }[self.kind]
+
     def space(self, labels: list[str]) -> Space:
         """`labels` names each atom that is read."""
         if self.kind == "torsions":

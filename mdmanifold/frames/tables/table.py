@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdmanifold.errors import InputError, require_memory, warn
+from mdmanifold.frames.runs import Rewinds
 from mdmanifold.words import abridged
 
 if TYPE_CHECKING:  # trajectories pass through `is_table`, and should not wait for pandas
@@ -37,7 +38,7 @@ class Table:
     values: "pd.DataFrame"
     """Every column, under a unique name. The index is each row's number in the file, from 0."""
     length: int
-    """Rows in the file, with those that a restart has superseded and `values` therefore lacks."""
+    """ChosenFrames in the file, with those that a restart has superseded and `values` therefore lacks."""
     time: np.ndarray | None
     """Per row, in ps."""
     domains: dict[str, tuple[float, float]]
@@ -189,7 +190,7 @@ def _interpret(sheet: "Sheet", name: str) -> Table:
 
     length = len(values)
     if time is not None and sheet.kind in ("plumed", "xvg"):
-        current = _current_rows(time)
+        current = Rewinds.of(time).current_rows(time)
         values, time = (values, time) if current.all() else (values[current], time[current])
     return Table(name, values, length, time, domains, left_out, unreadable)
 
@@ -224,19 +225,3 @@ def _role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | Non
     if whole and (quoted or _LABEL.fullmatch(title)):
         return "label"
     return "bias or weight" if _BIAS.fullmatch(title) else None
-
-
-def _current_rows(time: np.ndarray) -> np.ndarray:
-    """A restart goes back to its checkpoint and writes those times again. The later rows are the ones that count."""
-    current = np.ones(len(time), dtype=bool)
-    rewinds = np.flatnonzero(np.diff(time) <= 0) + 1
-    if len(rewinds) > 2 + len(time) // 10:  # several walkers in one file
-        return current
-    start = 0
-    for row in rewinds.tolist():
-        earlier = time[start:row] < time[row]
-        if earlier.mean() < 0.2:  # back to about the beginning: another run, not a checkpoint
-            start = row
-        else:
-            current[start:row] &= earlier
-    return current

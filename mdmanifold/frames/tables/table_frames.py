@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
+from mdmanifold.frames.recipes import MatrixRecipe, TableRecipe
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.tables.matrices import check_distances, read_matrix
 from mdmanifold.frames.tables.table import Table, read_table
-from mdmanifold.frames.timeline import Clock, Rows, Timeline, choose_rows
+from mdmanifold.frames.timeline import ChosenFrames, Clock, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.record import Tree
+from mdmanifold.record import Recipe, Source
 from mdmanifold.words import abridged, counted
 
 _ANGLE = re.compile(r"(?<![a-z])(phi|psi|chi|omega|dihedral|torsion)(?![a-z])", re.IGNORECASE)
@@ -27,11 +28,11 @@ class TableFrames(Frames):
     """Rows held in memory."""
 
     data: np.ndarray
-    rows: Rows
+    rows: ChosenFrames
     space: Space
     notes: tuple[str, ...]
-    source: Tree
-    recipe: Tree
+    source: Source
+    recipe: Recipe
     weight_columns: tuple[str, ...] = ()
 
     def read(self, rows: slice) -> Chunk:
@@ -41,20 +42,22 @@ class TableFrames(Frames):
         return np.ascontiguousarray(self.data[rows], dtype=np.float64)
 
 
-def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Tree | None = None) -> Frames:
+def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Recipe | None = None) -> Frames:
     """Open files, arrays or DataFrames. With a saved map's `recipe`, take the columns that it took."""
     for option in ("top", "select", "fit", "reference", "index", "features"):
         if getattr(options, option) not in (None, [], "xyz"):
             raise InputError(
                 f"--{option} is for trajectories, and {_name(inputs[0])} is a table. Choose features with --columns."
             )
-    if recipe is not None and recipe.get("kind") not in ("table", "matrix"):
-        raise InputError(f"This map was made from trajectories, and {_name(inputs[0])} is a table. Give a trajectory.")
-    if options.precomputed or (recipe is not None and recipe["kind"] == "matrix"):
+    if isinstance(recipe, MatrixRecipe) or (options.precomputed and recipe is None):
         return _open_matrix(inputs, options, recipe)
+    if not isinstance(recipe, TableRecipe | None):
+        raise InputError(f"This map was made from trajectories, and {_name(inputs[0])} is a table. Give a trajectory.")
+    if options.precomputed:
+        raise InputError(f"This map was made from features, so it cannot place the distances in {_name(inputs[0])}.")
 
     tables = [read_table(source) for source in inputs]
-    names = list(recipe["columns"]) if recipe else tables[0].pick(options.columns)
+    names = list(recipe.columns) if recipe else tables[0].pick(options.columns)
     picked = [_same_columns(table, names, options.columns) for table in tables]
     timelines = [
         Timeline(_name(source), len(table.values), Clock.of(table.time))
@@ -68,7 +71,7 @@ def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Tree | Non
     rows = choose_rows(timelines, options, same_frame)
     parts = [tables[index].numbers(picked[index], frames) for index, _, frames in rows.locate(slice(None))]
     data = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    periods = np.asarray(recipe["periods"], dtype=float) if recipe else _periods(tables, picked, options.period)
+    periods = recipe.periods if recipe else _periods(tables, picked, options.period)
     _check_angles(tables[0].name, data, names, periods, declared=options.period is not None)
     if options.columns is None and recipe is None:
         _warn_of_classes(tables[0].name, data, names)
@@ -77,8 +80,8 @@ def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Tree | Non
         rows,
         Space("euclidean", (len(names),), tuple(names), periods if periods.any() else None),
         (*_notes(tables, picked[0], periods, chosen=options.columns is not None), *rows.notes),
-        source={"kind": "table", "checksum": zlib.crc32(data.data)},
-        recipe={"kind": "table", "columns": names, "periods": periods},
+        source=Source(checksum=zlib.crc32(data.data)),
+        recipe=TableRecipe(names, periods),
         weight_columns=tuple(name for name in _weight_columns(tables[0]) if name not in picked[0]),
     )
 
@@ -176,20 +179,17 @@ def _notes(tables: list[Table], names: list[str], periods: np.ndarray, chosen: b
     return notes
 
 
-def _open_matrix(inputs: Sequence[Any], options: InputOptions, recipe: Tree | None) -> Frames:
+def _open_matrix(inputs: Sequence[Any], options: InputOptions, recipe: MatrixRecipe | None) -> Frames:
     """A row holds its distances to the frames of the map: these same frames, unless there is a recipe."""
     name = _name(inputs[0])
     if len(inputs) > 1 or options.columns is not None or options.period is not None:
         raise InputError("--precomputed takes one matrix, whole. Give a single input, without --columns or --period.")
-    if recipe is not None and recipe["kind"] != "matrix":
-        raise InputError(f"This map was made from features, so it cannot place the distances in {name}.")
-    matrix, unit = read_matrix(inputs[0], None if recipe is None else (recipe["width"], len(recipe["taken"])))
+    matrix, unit = read_matrix(inputs[0], None if recipe is None else (recipe.width, len(recipe.taken)))
     check_distances(matrix, name, square=recipe is None)
     rows = choose_rows([Timeline(name, len(matrix), Clock())], options)
     frames = np.asarray(rows.frames[0])
-    if recipe is None:
-        recipe = {"kind": "matrix", "width": len(matrix), "taken": frames}
-    columns = np.asarray(recipe["taken"]) if matrix.shape[1] == recipe["width"] else np.arange(matrix.shape[1])
+    recipe = recipe or MatrixRecipe(len(matrix), frames)
+    columns = recipe.taken if matrix.shape[1] == recipe.width else np.arange(matrix.shape[1])
     if (len(frames), len(columns)) != matrix.shape:
         matrix = matrix[np.ix_(frames, columns)]
     return TableFrames(
@@ -197,6 +197,6 @@ def _open_matrix(inputs: Sequence[Any], options: InputOptions, recipe: Tree | No
         rows,
         Space("precomputed", (len(columns),), unit=unit),
         (f"Took a matrix of distances from {counted(len(frames), 'frame')} to {len(columns):,}.",),
-        source={"kind": "matrix", "checksum": zlib.crc32(matrix[0].tobytes())},
+        source=Source(checksum=zlib.crc32(matrix[0].tobytes())),
         recipe=recipe,
     )

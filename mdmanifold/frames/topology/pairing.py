@@ -8,7 +8,6 @@ from functools import lru_cache
 import numpy as np
 
 from mdmanifold.frames.topology.molecules import Molecules, Residue
-from mdmanifold.record import Tree
 
 _LEAST_IDENTITY = 0.3  # of chains that are versions of one another
 _SHORT_CHAIN = 20  # residues; peptides of one length are paired whatever their sequences
@@ -43,9 +42,6 @@ class Identity:
         chains = [list(_sequence(chain)) for chain in molecules.chains]
         labels = [molecules.atom_label(atom) for atom in atoms.tolist()]
         return cls(molecules.signature, atoms, chains, molecules.chain_names, keys, labels)
-
-    def to_tree(self) -> Tree:
-        return dict(vars(self))
 
     def missing(self, found: np.ndarray) -> list[str]:
         return [label for label, atom in zip(self.labels, found, strict=True) if atom < 0]

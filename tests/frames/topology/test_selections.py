@@ -12,7 +12,7 @@ from mdmanifold.frames.topology.expressions import select
 
 
 def taken(lab, trajectory, **options):
-    return lab.open(trajectory, **options).recipe["identity"]["labels"]
+    return lab.open(trajectory, **options).recipe.identity.labels
 
 
 def with_residues(lab, trajectory, residues):
@@ -122,7 +122,7 @@ def test_index_groups_stand_alone_or_in_expressions(lab, tmp_path):
     system = lab.protein(lab.sequence[:3]).stack(lab.ring())
 
     def atoms(text):
-        return lab.open(system, select=text, index=index).recipe["identity"]["indices"].tolist()
+        return lab.open(system, select=text, index=index).recipe.identity.indices.tolist()
 
     assert atoms("C-alpha") == atoms("c-alpha") == [1, 6, 11]
     assert atoms("r_1_&_Side chain") == [0, 1, 2]

@@ -1,0 +1,113 @@
+"""The states' populations and free energies, with errors from a bootstrap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdmanifold.errors import InputError
+from mdmanifold.states.states import States
+from mdmanifold.states.transitions import count_transitions, exchanging_with
+from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, whole_runs
+
+_REPLICATES = 2000
+_BOUNDARY_ERROR = 0.05
+"""The standard error of a boundary, in membership. It is what other landmarks move it by."""
+_BOUNDARY_DRAWS = 100
+
+
+@dataclass(frozen=True)
+class Populations:
+    """What one system, or all together, says about each state. An error is NaN where it cannot be determined."""
+
+    shares: np.ndarray
+    transitions: np.ndarray
+    """[from, to]: arrivals in one state's core when the last core visited was another's."""
+    exchanging: np.ndarray
+    """Whether a state was both reached from the most populated one and left for it, directly or through others."""
+    replicates: np.ndarray
+    """(replicates, states) resampled populations."""
+
+    @property
+    def errors(self) -> np.ndarray:
+        settled = self.exchanging & (self.exchanging.sum() > 1 or len(self.shares) == 1)
+        return np.where(settled, self.replicates.std(axis=0), np.nan)
+
+    @property
+    def delta_f(self) -> np.ndarray:
+        """-ln(p / p_first), in kT."""
+        return np.log(self.shares[0] / self.shares)
+
+    @property
+    def delta_f_errors(self) -> np.ndarray:
+        errors = np.where(self.exchanging, np.log(self.replicates / self.replicates[:, :1]).std(axis=0), np.nan)
+        errors[0] = 0
+        return errors
+
+
+class Sampling:
+    """What the runs say about the states: system by system, and with every system counting equally."""
+
+    def __init__(self, states: States, resample: str) -> None:
+        self.states, self.blocks, self.systems = states, list[Blocks](), dict[str, Populations]()
+        all_links = np.zeros((len(states), len(states)), bool)
+        for seed, (name, runs) in enumerate(states.ensemble.systems.items()):
+            shares = _sums(states, runs)
+            shares /= shares.sum()
+            transitions, links = count_transitions(states, runs)
+            exchanging = exchanging_with(int(shares.argmax()), links)
+            self.blocks.append(blocks := _blocks(states, name, resample, exchanging))
+            drawn = blocks.resample(np.array([_sums(states, piece) for piece in blocks.pieces]), _REPLICATES, seed)
+            ratios = np.divide(drawn, shares, out=np.ones_like(drawn), where=shares > 0)
+            replicates = shares * ratios ** blocks.widening() * _boundary_ratios(states, runs)
+            self.systems[name] = Populations(shares, transitions, exchanging, replicates / replicates.sum(1)[:, None])
+            all_links |= links
+        self.pooled = Populations(
+            np.bincount(states.labels, states.ensemble.weights),
+            np.sum([each.transitions for each in self.systems.values()], axis=0),
+            exchanging_with(0, all_links),
+            np.mean([each.replicates for each in self.systems.values()], axis=0),
+        )
+
+
+def convergence(states: States, steps: int = 50) -> tuple[np.ndarray, np.ndarray]:
+    """Shares of each run, and the (steps, states) free energies in kT that the runs give up to there."""
+    totals = np.zeros((steps, len(states)))
+    for runs in states.ensemble.systems.values():
+        sums = np.zeros(totals.size)
+        for run in runs:
+            step = np.arange(run.stop - run.start) * steps // (run.stop - run.start)
+            sums += np.bincount(step * len(states) + states.labels[run], states.ensemble.weights[run], totals.size)
+        so_far = sums.reshape(totals.shape).cumsum(axis=0)
+        totals += so_far / np.maximum(so_far.sum(axis=1, keepdims=True), 1e-300)
+    totals[totals == 0] = np.nan
+    return np.arange(1, steps + 1) / steps, np.log(totals[:, :1] / totals)
+
+
+def _sums(states: States, runs: list[slice]) -> np.ndarray:
+    """The weight in each state."""
+    return np.sum([np.bincount(states.labels[run], states.ensemble.weights[run], len(states)) for run in runs], axis=0)
+
+
+def _blocks(states: States, system: str, resample: str, exchanging: np.ndarray) -> Blocks:
+    runs = states.ensemble.systems[system]
+    if resample == "blocks":
+        return automatic_blocks(runs, states.labels, states.ensemble.weights, exchanging)
+    if resample == "runs" and len(runs) > 1:
+        return whole_runs(runs, len(states))
+    raise InputError(
+        f"--resample {resample} cannot be used on {system or 'this map'}, which has {len(runs)} run(s). "
+        "Use --resample blocks, or --resample runs with two or more replicas."
+    )
+
+
+def _boundary_ratios(states: States, runs: list[slice]) -> np.ndarray:
+    """(replicates, states) factors on the populations from boundaries drawn elsewhere, alike for every system."""
+    rows, count = np.r_[tuple(runs)], len(states)
+    mass = np.bincount(states.microstates[rows], states.ensemble.weights[rows], len(states.memberships))
+    usual, doubtful = _sums(states, runs), (mass > 0) & (states.memberships.max(axis=1) < 0.75)
+    memberships, mass = states.memberships[doubtful], mass[doubtful]
+    sure = usual - np.bincount(memberships.argmax(axis=1), mass, count)
+    tilts = np.random.default_rng(0).normal(0, 2**0.5 * _BOUNDARY_ERROR, (_BOUNDARY_DRAWS, count))
+    drawn = sure + np.array([np.bincount((memberships + tilt).argmax(axis=1), mass, count) for tilt in tilts])
+    ratios = np.divide(drawn, usual, out=np.ones_like(drawn), where=drawn * usual > 0)
+    return np.tile(ratios, (_REPLICATES // _BOUNDARY_DRAWS, 1))

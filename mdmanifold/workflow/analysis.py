@@ -1,0 +1,125 @@
+"""One subject's surface and states, each worked out when it is first asked for."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.errors import InputError
+from mdmanifold.formats.hdf5 import read_record
+from mdmanifold.frames.tables.table import is_table
+from mdmanifold.landscape import surface
+from mdmanifold.landscape.density import Density
+from mdmanifold.landscape.surface import Grid
+from mdmanifold.options.bias import BiasOptions
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.options.inputs import RowOptions
+from mdmanifold.options.keywords import Options
+from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
+from mdmanifold.states.populations import Sampling
+from mdmanifold.states.states import States
+from mdmanifold.states.watershed import find_basins
+from mdmanifold.weights.bootstrap import Blocks, automatic_blocks
+from mdmanifold.workflow.map_subject import MapSubject
+from mdmanifold.workflow.subject import Subject
+
+MAP_KINDS = EnergyOptions, SurfaceOptions, BasinOptions, SourceOptions
+TABLE_KINDS = RowOptions, BiasOptions
+
+
+class Analysis:
+    def __init__(self, subject: Subject, options: Options) -> None:
+        self.subject, self.drawing, self._finding = subject, options[SurfaceOptions], options[BasinOptions]
+        if (top := self.drawing.max_energy) is not None and not 0 < top < np.inf:
+            raise InputError(f"--max-energy is {top}. Give a positive energy in {subject.unit.name}.")
+        self.density = Density(subject.ensemble, self.drawing.bins, self.drawing.smoothing)
+        self.grid = surface.free_energy(self.density, subject.unit)
+
+    @property
+    def map_subject(self) -> MapSubject:
+        """For the jobs that only a saved map allows."""
+        assert isinstance(self.subject, MapSubject)
+        return self.subject
+
+    @cached_property
+    def automatic_density(self) -> Density:
+        """Basins are always found on this, so how the surface is drawn cannot move them."""
+        as_drawn = self.drawing.bins is None and self.drawing.smoothing == 1
+        return self.density if as_drawn else Density(self.subject.ensemble)
+
+    @cached_property
+    def _basins(self) -> tuple[States, np.ndarray]:
+        return find_basins(self.automatic_density, self._finding.min_depth)
+
+    @property
+    def states(self) -> States:
+        return self._basins[0]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """(states, dimensions): where each lies on the surface."""
+        return self.automatic_density.lattice.centres(self._basins[1])
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.states, self._finding.resample)
+
+    @cached_property
+    def error(self) -> Grid:
+        lattice = self.density.lattice
+        cells = self.automatic_density.lattice.locate(lattice.centres(np.arange(lattice.size)))[0]
+        known = self.sampling.pooled.exchanging[self.states.memberships[cells].argmax(axis=1)]
+        errors = np.where(known.reshape(lattice.shape), surface.error_map(self.density, self._surface_blocks()), np.nan)
+        return surface.grid_of(self.density, self.subject.unit, errors, self.grid.support)
+
+    @cached_property
+    def systems(self) -> dict[str, Grid]:
+        return surface.system_free_energies(self.density, self.subject.unit)
+
+    @property
+    def differences(self) -> dict[str, Grid]:
+        (_, first), *others = self.systems.items()
+        return {name: surface.difference(grid, first) for name, grid in others}
+
+    def _surface_blocks(self) -> list[Blocks]:
+        """They must also outlast slow drift within a basin, as seen in each coordinate."""
+        if self._finding.resample == "runs":
+            return self.sampling.blocks
+        ensemble = self.subject.ensemble
+        quadrants = sum((values > values.mean()) << axis for axis, values in enumerate(ensemble.points.T))
+        drifting = (
+            automatic_blocks(runs, np.asarray(quadrants), ensemble.weights, np.ones(4, dtype=bool))
+            for runs in ensemble.systems.values()
+        )
+        pairs = zip(self.sampling.blocks, drifting, strict=True)
+        return [max(pair, key=lambda blocks: blocks.inefficiency.max()) for pair in pairs]
+
+
+def analyse_map(path: str | os.PathLike[str], columns: str | None, options: Options) -> Analysis:
+    return Analysis(MapSubject(read_record(path), columns, options), options)
+
+
+def analyse(sources: Sequence[Any], columns: str | None, options: Options) -> Analysis:
+    """Of one saved map, or of tables."""
+    if all(not isinstance(item, str | os.PathLike) or is_table(item) for item in sources):
+        from mdmanifold.workflow.table_subject import TableSubject
+
+        if options[SourceOptions] != SourceOptions():
+            raise InputError(
+                f"--trajectory and --top are for a saved map, and {sources[0]} is a table. Leave them out."
+            )
+        return Analysis(TableSubject(sources, columns, options), options)
+    analysis = analyse_map(sources[0], columns, options)
+    if len(sources) > 1:
+        raise InputError(
+            f"{sources[0]} is a saved map, and a surface takes only one. To compare runs, give them all to "
+            "`mdmanifold embed`, each with a --label."
+        )
+    if any(options[kind] != kind() for kind in TABLE_KINDS):
+        raise InputError(
+            f"{sources[0]} is a saved map, whose frames, systems and weights are fixed. Options such as --skip, "
+            "--label and --bias are for tables; for a map, give them to `mdmanifold embed`."
+        )
+    return analysis

@@ -1,0 +1,54 @@
+"""Columns of tables as the subject of an analysis."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdmanifold.errors import InputError
+from mdmanifold.frames.tables.table import read_table, side_by_side
+from mdmanifold.frames.tables.table_frames import open_tables
+from mdmanifold.landscape.projection import Coordinate, Projection
+from mdmanifold.options.bias import BiasOptions
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.options.inputs import InputOptions, RowOptions
+from mdmanifold.options.keywords import Options
+from mdmanifold.weights.bias import open_weights, warn_of_unused
+from mdmanifold.words import abridged
+from mdmanifold.workflow.features import Feature, FeatureSet
+from mdmanifold.workflow.subject import Subject
+
+if TYPE_CHECKING:
+    pass
+
+
+class TableSubject(Subject):
+    """One or two columns of tables, taken as they are."""
+
+    def __init__(self, inputs: Sequence[Any], columns: str | None, options: Options):
+        energy, rows, bias = options[EnergyOptions], options[RowOptions], options[BiasOptions]
+        self.unit = energy.unit()
+        inputs = list(map(read_table, inputs))
+        if rows.label is None and not re.fullmatch(r"[\d,\s-]+", str(columns)):
+            inputs = side_by_side(inputs)
+        self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
+        weights = open_weights(bias, energy, len(inputs), inputs)
+        frames = open_tables(self._inputs, self._options)
+        features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
+        names = frames.space.names
+        if len(names) > 2:
+            raise InputError(
+                f"A surface takes one or two columns, not {len(names)} ({abridged(names, 12)}). Choose them as in "
+                f'--columns "{names[0]},{names[1]}", or make a map of them all with `mdmanifold embed`.'
+            )
+        coordinates = tuple(map(Coordinate.spanning, names, table.data.T, features.periods))
+        origin = frames.origin()
+        warn_of_unused(() if weights else frames.weight_columns)
+        given, weight_notes = weights.weigh(origin, lambda: table.data) if weights else (None, ())
+        self.ensemble = Projection(origin, given, points=table.data, coordinates=coordinates)
+        self.notes = (*frames.notes, *weight_notes)
+
+    def measure(self, name: str, rows: np.ndarray) -> Feature:
+        return FeatureSet(open_tables(self._inputs, replace(self._options, columns=name, period=None))).column(0, rows)
