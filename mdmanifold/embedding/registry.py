@@ -196,6 +196,7 @@ def _as_field(option: Option) -> tuple[str, Any, Any]:
 
 
 MethodOptions: Any = make_dataclass("MethodOptions", map(_as_field, OPTIONS.values()), frozen=True, kw_only=True)
+MethodOptions.__module__ = __name__
 
 
 def restore(model: "Model") -> "Embedding":

@@ -18,7 +18,7 @@ def lowest_barrier_path(lattice: Lattice, in_kt: np.ndarray, start: int, end: in
     energy = np.nan_to_num(in_kt.ravel(), nan=np.nanmax(in_kt) + 1)
     neighbours = lattice.neighbours()
     here, there = np.divmod(np.unique(np.arange(lattice.size) * lattice.size + neighbours), lattice.size)
-    here, there = here[here < there], there[here < there]
+    here, there = np.array([here, there], np.int32)[:, here < there]  # older SciPy takes no 64-bit indices
     top = np.maximum(energy[here], energy[there])
 
     def route(costs: np.ndarray, usable: np.ndarray | slice, spanning: bool) -> np.ndarray:

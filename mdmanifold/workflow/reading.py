@@ -56,8 +56,10 @@ class ReadRows(Rows):
     def in_memory(self) -> ArrayRows:
         if self.frames.space.metric == "precomputed":  # it is in memory already
             return ArrayRows(self[:], self.runs)
-        data = np.empty(self.shape, self[:1].dtype)
-        require_memory(data.nbytes, f"A table of {self.shape[0]:,} by {prod(self.shape[1:]):,}", "Take fewer frames.")
+        first = self[:1]
+        table = f"A table of {len(self):,} by {prod(self.shape[1:]):,}"
+        require_memory(first.nbytes * len(self), table, "Take fewer frames.")
+        data = np.empty(self.shape, first.dtype)
         for piece, part in zip(self.pieces(), self.map(_unchanged, self.pieces(), label="Reading"), strict=True):
             data[piece] = part
         return ArrayRows(data, self.runs)
