@@ -46,9 +46,6 @@ class TrueDistances:
         }
 
 
-Referee = TrueDistances
-
-
 def _to_others(distances: np.ndarray) -> Block:
     """A square matrix as a block in which no row is near itself."""
     return Block.of(distances).exclude(np.diag_indices(len(distances)))

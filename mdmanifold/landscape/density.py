@@ -32,7 +32,7 @@ class Density:
         self.ensemble = ensemble
         self.smoothing = smoothing
         self.lattice = Lattice.around(ensemble, _grid_shape(bins, ensemble, smoothing > 0))
-        self.cells, self.strays = self.lattice.locate(ensemble.points)
+        self.cells, self.outliers = self.lattice.locate(ensemble.points)
         self.counts, self.mass = self.histogram(None), self.histogram(ensemble.weights)
         automatic = _automatic_width(self.lattice, self.mass, ensemble.effective_size)
         self.width = np.maximum(automatic, 0.8 * _quanta(ensemble.points) / self.lattice.extent) * smoothing
@@ -42,10 +42,10 @@ class Density:
         """The sum of `weights` in each cell, or the count for None, over the rows of `runs`."""
         total = np.zeros(self.lattice.size)
         for run in runs:
-            cells, strays = self.cells[run], np.flatnonzero(self.strays[run])
+            cells, outliers = self.cells[run], np.flatnonzero(self.outliers[run])
             amounts = None if weights is None else weights[run]
-            if len(strays):
-                cells, amounts = np.delete(cells, strays), None if amounts is None else np.delete(amounts, strays)
+            if len(outliers):
+                cells, amounts = np.delete(cells, outliers), None if amounts is None else np.delete(amounts, outliers)
             total += np.bincount(cells, amounts, total.size)
         return total.reshape(self.lattice.shape)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.embedding.outliers import inlier_range
-from mdmanifold.landscape.projection import Ensemble
+from mdmanifold.landscape.projection import Projection
 from mdmanifold.parallel import spans
 
 _MARGIN = 0.06
@@ -24,7 +24,7 @@ class Lattice:
     periodic: tuple[bool, ...]
 
     @classmethod
-    def around(cls, ensemble: Ensemble, shape: tuple[int, ...]) -> "Lattice":
+    def around(cls, ensemble: Projection, shape: tuple[int, ...]) -> "Lattice":
         bounds = [
             coordinate.domain or _range_with_margin(values, ensemble.weights)
             for coordinate, values in zip(ensemble.coordinates, ensemble.points.T, strict=True)

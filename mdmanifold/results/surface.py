@@ -108,8 +108,8 @@ class Surface(Listed):
             f"Free energy on {' and '.join(grid.names)} in {grid.unit}, from {len(density.ensemble):,} frames: "
             f"{method} on {cells} cells."
         )
-        strays = np.count_nonzero(density.strays)
-        notes = [f"{strays} stray frame(s) lie far outside the grid, and are not drawn."] if strays else []
+        outliers = np.count_nonzero(density.outliers)
+        notes = [f"{outliers} outlying frame(s) lie far outside the grid, and are not drawn."] if outliers else []
         return [Listing(title, notes=[*self.analysis.subject.notes, *notes])]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import Piece, Rows
-from mdmanifold.embedding.quality import Referee
+from mdmanifold.embedding.quality import TrueDistances
 from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError
 from mdmanifold.options.keywords import Options
@@ -38,13 +38,13 @@ def compare_methods(
         rows = {kind: kept if each.space.shape == kept.shape[1:] else _AsFrames(kept) for kind, each in frames.items()}
         weights, weight_notes = job.weigh(source, kept)
         space = frames[min(frames)].space
-        referee = Referee(rows[min(frames)], Metric(space.metric, space.periods))
+        true_distances = TrueDistances(rows[min(frames)], Metric(space.metric, space.periods))
         results: dict[str, Record] = {}
         notes = [*source.notes(), *weight_notes]
         for plan in plans:
             kind = plan.needs_features
             try:
-                record, own = plan.fit(job, source, frames[kind], rows[kind], weights, weight_notes, referee)
+                record, own = plan.fit(job, source, frames[kind], rows[kind], weights, weight_notes, true_distances)
             except InputError as error:
                 if not results:
                     raise

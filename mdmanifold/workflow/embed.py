@@ -8,7 +8,7 @@ import numpy as np
 
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import Embedding, require_count
-from mdmanifold.embedding.quality import Referee, assess
+from mdmanifold.embedding.quality import TrueDistances, assess
 from mdmanifold.embedding.registry import METHODS, OPTIONS, MethodOptions, methods_with
 from mdmanifold.errors import InputError
 from mdmanifold.frames.opening import open_frames
@@ -30,7 +30,9 @@ def make_map(inputs: Any, method: str, options: Options, client: Any = None) -> 
         estimator = plan.estimator(source.frames)
         rows = source.kept()
         weights, weight_notes = job.weigh(source, rows)
-        return plan.fit(job, source, source.frames, rows, weights, weight_notes, Referee(rows, estimator.distance))[0]
+        return plan.fit(
+            job, source, source.frames, rows, weights, weight_notes, TrueDistances(rows, estimator.distance)
+        )[0]
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Plan:
         rows: Rows,
         weights: Weights | None,
         weight_notes: Sequence[str],
-        referee: Referee,
+        true_distances: TrueDistances,
     ) -> tuple[Record, list[str]]:
         """The map, and those of its notes that are the method's own."""
         estimator = self.estimator(frames)
@@ -102,7 +104,7 @@ class Plan:
             source=frames.source,
             recipe=frames.recipe,
             model=Model(self.method, frames.space.unit, estimator.to_tree()),
-            quality=assess(estimator, placement, rows, weight, referee),
+            quality=assess(estimator, placement, rows, weight, true_distances),
             notes=(*source.notes(), *weight_notes, *estimator.notes_),
         )
         return record, estimator.notes_

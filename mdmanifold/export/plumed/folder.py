@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import depth_first_order
 
-from mdmanifold.distances.landmarks import stratified_sample
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError, warn
@@ -20,6 +19,7 @@ from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.repair import Repair
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.record import Record
+from mdmanifold.sampling import stratified_sample
 from mdmanifold.workflow.map_subject import MapSubject
 
 _MOST_FRAMES, _FEWEST_FRAMES = 12_000, 20
