@@ -129,6 +129,16 @@ class Record:
     quality: Tree = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """What was done to the input, a sentence each: atoms taken, frames repaired or dropped, weights."""
+    warnings: tuple[str, ...] = ()
+    """Those given while the map was made. They are shown with every result."""
+    suspected_bias: str = ""
+    """Why frames without weights look biased, and so give no free energy. Empty if they do not."""
+    space: np.ndarray | None = None
+    """(rows, few) coordinates that are linear in the features, in which states are found. Format 1 has none."""
+    slow: np.ndarray | None = None
+    """Of a kinetic map: (rows, few) slow coordinates, slowest first."""
+    layout: np.ndarray | None = None
+    """Of a kinetic map: (rows, 2) Sammon map of the slow space."""
 
     @property
     def cv_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The HDF5 files: format 1, which h5py and xarray open without this package. docs/file-format.md describes it."""
+"""The HDF5 files: format 2, which h5py and xarray open without this package. docs/file-format.md describes it."""
 
 import json
 import os
@@ -20,7 +20,9 @@ from mdmanifold.version import __version__
 if TYPE_CHECKING:
     from mdmanifold.landscape.surface import Grid
 
-FORMAT, FORMAT_VERSION = "mdmanifold", 1
+FORMAT, FORMAT_VERSION = "mdmanifold", 2
+_OPTIONAL = {"space": "space", "slow": "slow", "layout": "map"}
+"""Arrays with a row for each frame that only some maps have, and how their columns' names start."""
 
 
 def holds(dataset: str, path: Path) -> bool:
@@ -32,9 +34,14 @@ def holds(dataset: str, path: Path) -> bool:
         return False
 
 
-def write_record(path: Path, record: Record, grid: "Grid") -> None:
+def write_record(path: Path, record: Record, grid: "Grid | None") -> None:
     with _creating(path, record.origin, record.settings, record.notes) as file:
         _write_table(file, "cv", record.cv, "component", record.cv_names).attrs["unit"] = record.cv_unit
+        for name, prefix in _OPTIONAL.items():
+            if (values := getattr(record, name)) is not None:
+                names = [f"{prefix}{number + 1}" for number in range(values.shape[1])]
+                _write_table(file, name, values, f"{name}_component", names)
+        file.attrs.update(warnings=json.dumps(record.warnings), suspected_bias=json.dumps(record.suspected_bias))
         if record.weights is not None:
             _write_along(file, "log_weight", record.weights.log_weight, "row")
             _write_tree(file, "weights", {"method": record.weights.method, "fitted": record.weights.fitted})
@@ -42,6 +49,8 @@ def write_record(path: Path, record: Record, grid: "Grid") -> None:
         _write_tree(file, "model", named | record.model.fitted | {"recipe": record.recipe.to_tree()})
         _write_tree(file, "source", vars(record.source))
         _write_tree(file, "quality", record.quality)
+        if grid is None:
+            return
         surface = file.create_group("free_energy")
         for name, axis in zip(grid.names, grid.axes, strict=True):
             surface.create_dataset(name, data=axis).make_scale(name)
@@ -100,6 +109,9 @@ def _read(file: h5py.File) -> Record:
         cv_unit=file["cv"].attrs["unit"],
         quality=_read_tree(file["quality"]),
         notes=notes,
+        warnings=tuple(json.loads(file.attrs.get("warnings", "[]"))),
+        suspected_bias=json.loads(file.attrs.get("suspected_bias", '""')),
+        **{name: file[name][:] for name in _OPTIONAL if name in file},
     )
 
 

@@ -15,6 +15,8 @@ class EnergyOptions:
     """The thermal energy, always in kJ/mol, in place of a temperature."""
     energy_unit: Literal["kT", "kJ/mol", "kcal/mol"] | None = None
     """Unit of free energies. By default kJ/mol where the temperature is known, else kT."""
+    unbiased: bool = False
+    """The input looks biased, and is not: let every frame count equally."""
 
     @property
     def thermal_energy(self) -> float | None:

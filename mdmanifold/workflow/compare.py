@@ -36,15 +36,15 @@ def compare_methods(
             plan.estimator(frames[plan.needs_features])
         kept = source.kept()
         rows = {kind: kept if each.space.shape == kept.shape[1:] else _AsFrames(kept) for kind, each in frames.items()}
-        weights, weight_notes = job.weigh(source, kept)
+        weighing = job.weigh(source, kept)
         space = frames[min(frames)].space
         true_distances = TrueDistances(rows[min(frames)], Metric(space.metric, space.periods))
         results: dict[str, Record] = {}
-        notes = [*source.notes(), *weight_notes]
+        notes = [*source.notes(), *weighing.notes]
         for plan in plans:
             kind = plan.needs_features
             try:
-                record, own = plan.fit(job, source, frames[kind], rows[kind], weights, weight_notes, true_distances)
+                record, own = plan.fit(job, source, frames[kind], rows[kind], weighing, true_distances)
             except InputError as error:
                 if not results:
                     raise

@@ -15,8 +15,8 @@ from mdmanifold.frames.opening import open_frames
 from mdmanifold.frames.source import Frames
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.method import MapOptions
-from mdmanifold.record import Model, Record, Weights
-from mdmanifold.workflow.job import Job
+from mdmanifold.record import Model, Record
+from mdmanifold.workflow.job import Job, Weighing
 from mdmanifold.workflow.reading import ReadRows
 
 KINDS = MapOptions, MethodOptions, *Job.KINDS
@@ -29,10 +29,8 @@ def make_map(inputs: Any, method: str, options: Options, client: Any = None) -> 
         source = ReadRows(plan.open(job, client), client, options[MapOptions].components)
         estimator = plan.estimator(source.frames)
         rows = source.kept()
-        weights, weight_notes = job.weigh(source, rows)
-        return plan.fit(
-            job, source, source.frames, rows, weights, weight_notes, TrueDistances(rows, estimator.distance)
-        )[0]
+        weighing = job.weigh(source, rows)
+        return plan.fit(job, source, source.frames, rows, weighing, TrueDistances(rows, estimator.distance))[0]
 
 
 @dataclass(frozen=True)
@@ -87,25 +85,25 @@ class Plan:
         source: ReadRows,
         frames: Frames,
         rows: Rows,
-        weights: Weights | None,
-        weight_notes: Sequence[str],
+        weighing: Weighing,
         true_distances: TrueDistances,
     ) -> tuple[Record, list[str]]:
         """The map, and those of its notes that are the method's own."""
-        estimator = self.estimator(frames)
+        estimator, weights = self.estimator(frames), weighing.weights
         weight = None if weights is None else np.exp(weights.log_weight - weights.log_weight.max())
         placement = estimator.embed_rows(rows, weight)
         record = Record(
             cv=placement.cv,
             origin=source.origin,
-            weights=weights,
+            weights=weighing.weights,
+            suspected_bias=weighing.suspected_bias,
             settings={"method": self.method} | self.options.settings(MapOptions, MethodOptions) | job.settings,
             cv_unit=frames.space.unit if METHODS[self.method].keeps_unit else "",
             source=frames.source,
             recipe=frames.recipe,
             model=Model(self.method, frames.space.unit, estimator.to_tree()),
             quality=assess(estimator, placement, rows, weight, true_distances),
-            notes=(*source.notes(), *weight_notes, *estimator.notes_),
+            notes=(*source.notes(), *weighing.notes, *estimator.notes_),
         )
         return record, estimator.notes_
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,14 @@ from mdmanifold.weights.bias import open_weights, warn_of_unused
 from mdmanifold.workflow.reading import ReadRows
 
 _COVERAGE_LANDMARKS = 256
+
+
+class Weighing(NamedTuple):
+    """What a job found out about its frames' weights, for the fields of `Record` with these names."""
+
+    weights: Weights | None = None
+    notes: tuple[str, ...] = ()
+    suspected_bias: str = ""
 
 
 class Job:
@@ -58,11 +66,11 @@ class Job:
                     ) from error
             yield client
 
-    def weigh(self, source: ReadRows, rows: Rows) -> tuple[Weights | None, tuple[str, ...]]:
+    def weigh(self, source: ReadRows, rows: Rows) -> Weighing:
         if self._weights is None:
             warn_of_unused(source.frames.weight_columns)
-            return None, ()
-        return self._weights.weigh(source.origin, lambda: _rough_map(source.frames.space, rows))
+            return Weighing()
+        return Weighing(*self._weights.weigh(source.origin, lambda: _rough_map(source.frames.space, rows)))
 
 
 def _rough_map(space: Space, rows: Rows) -> np.ndarray:

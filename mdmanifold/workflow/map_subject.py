@@ -38,6 +38,8 @@ class MapSubject(Subject):
         self.ensemble, self.misfit = _projection(record, columns), record.quality.get("misfit")
         self.unit = _inherited(options[EnergyOptions], record).unit()
         self.has_structures = record.recipe.has_atoms
+        self.warnings = record.warnings
+        self.suspected_bias = "" if options[EnergyOptions].unbiased else record.suspected_bias
         if record.is_projected:
             self.notes = ("Basins are found among these frames alone, and need not be numbered as the earlier map's.",)
             if outside := int(record.quality["outside"].sum()):

@@ -25,15 +25,16 @@ def project(saved: Record, inputs: Any, options: Options, client: Any = None) ->
     job = Job(inputs, options)
     with job.running(client) as client:
         rows = ReadRows(open_frames(job.inputs, job.reading, saved.recipe, client), client, saved.cv.shape[1])
-        weights, weight_notes = job.weigh(rows, rows)
+        weighing = job.weigh(rows, rows)
         placement = restore(saved.model).place_rows(rows)
         return replace(
             saved,
             cv=placement.cv,
             origin=rows.origin,
-            weights=weights,
+            weights=weighing.weights,
+            suspected_bias=weighing.suspected_bias,
             settings=saved.settings | job.settings | {"projected": True},
             source=rows.frames.source,
             quality=frame_quality(placement, rows),
-            notes=(*rows.notes(), *weight_notes),
+            notes=(*rows.notes(), *weighing.notes),
         )

@@ -34,6 +34,10 @@ class Subject(ABC):
     unit: EnergyUnit
     notes: tuple[str, ...] = ()
     """What was done to the input just now."""
+    warnings: tuple[str, ...] = ()
+    """To be shown with every result."""
+    suspected_bias = ""
+    """As `Record.suspected_bias`."""
     has_structures = False
     misfit: np.ndarray | None = None
     """Per row: how badly the map represents the frame."""
