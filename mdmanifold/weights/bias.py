@@ -17,15 +17,14 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import KJ_PER_MOL
 from mdmanifold.weights.checks import growth, mismatch, shares_seen
-from mdmanifold.weights.ensemble import effective_sample_size
 from mdmanifold.weights.join import NO_ROW, join
+from mdmanifold.weights.source import Coverage, WeightSource, normalised
 from mdmanifold.words import cited
 
 _LOGARITHM = re.compile(r"(log|ln)[ _.(]?w(eights?)?\)?", re.IGNORECASE)
 _GROWTH_ALLOWED = (-3.0, 1.0)  # kT over a run. A corrected bias falls a little while the first basin fills.
 _LEAST_SHARE_SEEN = 0.9
 _MISMATCH_ALLOWED = 1.0  # kT
-_FEW_SAMPLES = 100
 _USE_MBAR = (
     "The biases alone do not say how much each run counts, so they cannot be pooled. Compute a weight for each frame "
     "with MBAR (for example with pymbar), and give those with --weights."
@@ -47,7 +46,7 @@ class _File:
 
 
 @dataclass(frozen=True)
-class WeightSource:
+class Columns(WeightSource):
     """Checked files of biases or weights, waiting for the frames."""
 
     files: tuple[_File, ...]
@@ -56,17 +55,13 @@ class WeightSource:
     """kT in the unit of the bias; None for plain weights."""
     notes: tuple[str, ...]
 
-    def weigh(self, origin: Origin, coverage: Callable[[], np.ndarray]) -> tuple[Weights, tuple[str, ...]]:
-        """The rows' weights, and what was done, a sentence each.
-
-        `coverage` gives (rows, 1 or 2) unweighted coordinates. It is called only if a check needs them.
-        """
+    def weigh(self, origin: Origin, coverage: Coverage) -> tuple[Weights, tuple[str, ...]]:
         total, unproven = self._values(origin)
         notes = list(self.notes)
         if unmatched := np.count_nonzero(np.isnan(total)):
             notes.append(f"{unmatched} final frame(s) lie beyond the last row of their table and have no weight.")
         if self.per_kt is None:
-            log_weight = _normalised(np.nan_to_num(total, nan=-np.inf, neginf=-np.inf), self.files[0].table.name)
+            log_weight = normalised(np.nan_to_num(total, nan=-np.inf, neginf=-np.inf), self.files[0].table.name)
         else:
             points = cache(lambda: np.asarray(coverage(), dtype=np.float64).reshape(len(total), -1)[:, :2])
             log_weight = np.nan_to_num(total / self.per_kt, nan=-np.inf)
@@ -76,18 +71,11 @@ class WeightSource:
                     bias, places = unproven[run] / self.per_kt, points()[run]
                     _refuse_growing(growth(bias, places), name)
                     _refuse_changed_bias(origin.files, origin.trajectory[run], bias, places)
-                log_weight[run] = _normalised(log_weight[run], name)
+                log_weight[run] = normalised(log_weight[run], name)
             _refuse_windows(origin, log_weight, points)
             if len(origin.run_spans()) > 1:
                 notes.append("Each run's weights were normalised on their own, so offsets between biases cancel.")
 
-        effective = effective_sample_size(np.exp(log_weight))
-        notes.append(f"Effective sample size: {effective:,.0f} of {len(log_weight):,} frames.")
-        if effective < min(_FEW_SAMPLES, len(log_weight) / 10):
-            warn(
-                f"The weights leave an effective sample of only {effective:,.0f} frames, so free energies will be "
-                "noisy. Check the temperature and the unit of the bias, and --skip the start of the run."
-            )
         if self.per_kt is None:
             return Weights(log_weight), tuple(notes)
         corrected = any(column.name.endswith(("rbias", ".rct")) for file in self.files for column in file.columns)
@@ -128,9 +116,7 @@ def _times_tell_inputs_apart(origin: Origin, edges: np.ndarray) -> bool:
     return bool(np.isfinite(spans).all()) and all(early[1] <= late[0] for early, late in pairwise(spans))
 
 
-def open_weights(
-    options: BiasOptions, energy: EnergyOptions, n_inputs: int, inputs: Sequence[Any] = ()
-) -> WeightSource | None:
+def open_columns(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> Columns | None:
     """Read and check the bias or weight files; None for an unbiased job.
 
     Where `inputs` are tables, a column may be named without a file, and is taken from them.
@@ -147,9 +133,9 @@ def open_weights(
     sources = list(inputs) if given is None else _as_list(given)
     if given is None and not (sources and all(map(_holds_columns, sources))):
         raise InputError(f"A column was named, but no file that holds it. Add --{flag} FILE.")
-    if len(sources) not in (1, n_inputs):
+    if len(sources) not in (1, len(inputs)):
         raise InputError(
-            f"There are {n_inputs} inputs and {len(sources)} --{flag} files. Give one for each input, in the same "
+            f"There are {len(inputs)} inputs and {len(sources)} --{flag} files. Give one for each input, in the same "
             "order. Join the parts of a restarted run's COLVAR into one file, for example with cat."
         )
     paths = [os.path.realpath(source) for source in sources if isinstance(source, str | os.PathLike)]
@@ -158,7 +144,7 @@ def open_weights(
             f"One --{flag} file is given for several inputs. Inputs with the same times then get the same rows, "
             "so check that each has its own run's file. For the parts of one run, give the file once."
         )
-    per_kt = _per_kt(options.bias_unit, energy) if biased else None
+    per_kt = bias_per_kt(options.bias_unit, energy) if biased else None
     words = None if named is None else ",".join(map(str, named if isinstance(named, list | tuple) else [named]))
 
     files, notes = [], []
@@ -175,7 +161,7 @@ def open_weights(
             scale = "" if options.bias_unit == "kT" else f", with kT = {per_kt:.4g} {options.bias_unit}"
             notes.append(f"Frames are weighted by exp(V / kT), where V = {formula}, in {options.bias_unit}{scale}.")
         files.append(_File(table, tuple(columns)))
-    return WeightSource(tuple(files), per_kt, tuple(dict.fromkeys(notes)))
+    return Columns(tuple(files), per_kt, tuple(dict.fromkeys(notes)))
 
 
 def warn_of_unused(columns: Sequence[str]) -> None:
@@ -205,7 +191,7 @@ def _holds_columns(source: Any) -> bool:
     return isinstance(source, Table) or getattr(source, "ndim", 0) == 2
 
 
-def _per_kt(unit: str, energy: EnergyOptions) -> float:
+def bias_per_kt(unit: str, energy: EnergyOptions) -> float:
     if unit == "kT":
         return 1.0
     if unit not in KJ_PER_MOL:
@@ -275,13 +261,6 @@ def _log_of_weights(file: _File, positions: np.ndarray) -> np.ndarray:
         )
     with np.errstate(divide="ignore"):
         return np.log(values)
-
-
-def _normalised(log_weight: np.ndarray, name: str) -> np.ndarray:
-    if log_weight.max() == -np.inf:
-        raise InputError(f"{name} gives every frame a weight of zero. Check the column.")
-    shifted = log_weight - log_weight.max()
-    return shifted - np.log(np.exp(shifted).mean())
 
 
 def _refuse_growing(change: float, name: str) -> None:

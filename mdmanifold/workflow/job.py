@@ -19,7 +19,8 @@ from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
 from mdmanifold.record import Weights
-from mdmanifold.weights.bias import open_weights, warn_of_unused
+from mdmanifold.weights.bias import warn_of_unused
+from mdmanifold.weights.opening import open_weights, weigh
 from mdmanifold.workflow.reading import ReadRows
 
 _COVERAGE_LANDMARKS = 256
@@ -46,7 +47,7 @@ class Job:
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
             raise InputError(f"The number of threads must be a whole number of at least 1, not {self.run.threads!r}.")
         options[EnergyOptions].unit()
-        self._weights = open_weights(options[BiasOptions], options[EnergyOptions], len(self.inputs), self.inputs)
+        self._weights = open_weights(options[BiasOptions], options[EnergyOptions], self.inputs)
 
     @contextmanager
     def running(self, client: Any = None) -> Iterator[Any]:
@@ -70,7 +71,7 @@ class Job:
         if self._weights is None:
             warn_of_unused(source.frames.weight_columns)
             return Weighing()
-        return Weighing(*self._weights.weigh(source.origin, lambda: _rough_map(source.frames.space, rows)))
+        return Weighing(*weigh(self._weights, source.origin, lambda: _rough_map(source.frames.space, rows)))
 
 
 def _rough_map(space: Space, rows: Rows) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
-from mdmanifold.weights.bias import open_weights, warn_of_unused
+from mdmanifold.weights.bias import warn_of_unused
+from mdmanifold.weights.opening import open_weights, weigh
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.subject import Subject
-
-if TYPE_CHECKING:
-    pass
 
 
 class TableSubject(Subject):
@@ -34,7 +32,7 @@ class TableSubject(Subject):
         if rows.label is None and not re.fullmatch(r"[\d,\s-]+", str(columns)):
             inputs = side_by_side(inputs)
         self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
-        weights = open_weights(bias, energy, len(inputs), inputs)
+        weights = open_weights(bias, energy, inputs)
         frames = open_tables(self._inputs, self._options)
         features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
         names = frames.space.names
@@ -46,7 +44,7 @@ class TableSubject(Subject):
         coordinates = tuple(map(Coordinate.spanning, names, table.data.T, features.periods))
         origin = frames.origin()
         warn_of_unused(() if weights else frames.weight_columns)
-        given, weight_notes = weights.weigh(origin, lambda: table.data) if weights else (None, ())
+        given, weight_notes = weigh(weights, origin, lambda: table.data) if weights else (None, ())
         self.ensemble = Projection(origin, given, points=table.data, coordinates=coordinates)
         self.notes = (*frames.notes, *weight_notes)
 

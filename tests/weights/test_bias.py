@@ -12,8 +12,9 @@ from mdmanifold.frames.tables.table import read_table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin
-from mdmanifold.weights.bias import open_weights
+from mdmanifold.weights import opening
 from mdmanifold.weights.ensemble import effective_sample_size
+from mdmanifold.weights.opening import open_weights
 
 COLVAR = Path(__file__).parents[2] / "test_trajectories" / "ala2" / "COLVAR"
 GROUP = np.arange(400) >= 200
@@ -36,9 +37,9 @@ def origin_of(*times, runs=None, labels=None, taken=slice(None)):
 
 
 def weigh(origin, points=None, energy=None, **options):
-    source = open_weights(BiasOptions(**options), energy or EnergyOptions(kt=2.0), len(origin.files))
+    source = open_weights(BiasOptions(**options), energy or EnergyOptions(kt=2.0), origin.files)
     noise = np.random.default_rng(0).normal(size=(len(origin.frame), 2))
-    weights, notes = source.weigh(origin, lambda: noise if points is None else points)
+    weights, notes = opening.weigh(source, origin, lambda: noise if points is None else points)
     return weights.log_weight, notes
 
 
@@ -78,7 +79,7 @@ def test_weights_of_one_to_ten_by_every_route(options):
 
 
 def test_an_unbiased_job_has_no_weights():
-    assert open_weights(BiasOptions(), EnergyOptions(temperature=300), 1) is None
+    assert open_weights(BiasOptions(), EnergyOptions(temperature=300), ["run.xtc"]) is None
 
 
 @pytest.mark.parametrize(
@@ -94,12 +95,12 @@ def test_an_unbiased_job_has_no_weights():
 )
 def test_mistakes_are_found_before_any_frame_is_read(options, cause):
     with pytest.raises(InputError, match=cause):
-        open_weights(BiasOptions(**options), EnergyOptions(temperature=500), 1)
+        open_weights(BiasOptions(**options), EnergyOptions(temperature=500), ["run.xtc"])
 
 
 def test_a_bias_needs_a_temperature():
     with pytest.raises(InputError, match="--temperature"):
-        open_weights(BiasOptions(bias=[COLVAR], bias_column=["metad.rbias"]), EnergyOptions(), 1)
+        open_weights(BiasOptions(bias=[COLVAR], bias_column=["metad.rbias"]), EnergyOptions(), ["run.xtc"])
 
 
 def test_negative_weights_are_refused_and_zero_is_allowed():

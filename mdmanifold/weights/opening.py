@@ -1,0 +1,36 @@
+"""From the options to the source of weights that they ask for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.errors import warn
+from mdmanifold.options.bias import BiasOptions
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.record import Origin, Weights
+from mdmanifold.weights.bias import open_columns
+from mdmanifold.weights.ensemble import effective_sample_size
+from mdmanifold.weights.source import Coverage, WeightSource
+
+_FEW_SAMPLES = 100
+
+
+def open_weights(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> WeightSource | None:
+    """Read and check the files that weights come from; None where the options ask for none.
+
+    `inputs` are the job's: paths, objects in memory, or `Table`s.
+    """
+    return open_columns(options, energy, inputs)
+
+
+def weigh(source: WeightSource, origin: Origin, coverage: Coverage) -> tuple[Weights, tuple[str, ...]]:
+    """A source's weights and notes, and last a note of how many frames they are worth."""
+    weights, notes = source.weigh(origin, coverage)
+    rows, effective = len(weights.log_weight), effective_sample_size(np.exp(weights.log_weight))
+    if effective < min(_FEW_SAMPLES, rows / 10):
+        warn(
+            f"The weights leave an effective sample of only {effective:,.0f} frames, so free energies will be "
+            "noisy. Check the temperature and the unit of the bias, and --skip the start of the run."
+        )
+    return weights, (*notes, f"Effective sample size: {effective:,.0f} of {rows:,} frames.")
