@@ -1,11 +1,13 @@
 """How every kernel is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 from numba.core import event
 
+from mdmanifold.kernels.cache import KernelCache
 from mdmanifold.progress import announce
 
 # Full fastmath would compile tests for NaN and infinity away.
@@ -28,11 +30,10 @@ event.register("numba:compile", _FirstCompilation())
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(**options)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Any:
