@@ -21,12 +21,13 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Refuse, before it starts, a job that cannot fit in memory."""
     if n_bytes < 1e8:  # asking takes longer than a small job
         return
-    import psutil
+    from mdmanifold.memory import free_memory
 
-    available = psutil.virtual_memory().available
-    if n_bytes > available:
+    free, limit = free_memory()
+    if n_bytes > free:
+        way_out = f" under {limit}. Raise that limit, or make the job smaller" if limit else ""
         raise InputError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {remedy}"
+            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free{way_out}. {remedy}"
         )
 
 
