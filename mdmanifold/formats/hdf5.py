@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import h5py
 import numpy as np
 
+from mdmanifold.checked_hdf5 import check_texts, creating, opening, store
 from mdmanifold.errors import InputError
 from mdmanifold.formats import format1
 from mdmanifold.frames.recipes import recipe_from_tree
@@ -28,7 +29,7 @@ _OPTIONAL = {"space": "space", "slow": "slow", "layout": "map"}
 def holds(dataset: str, path: Path) -> bool:
     """Whether the file is one of ours with this main dataset, "cv" or "matrix"."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with opening(path) as file:
             return _is_ours(file) and dataset in file
     except OSError:
         return False
@@ -53,7 +54,7 @@ def write_record(path: Path, record: Record, grid: "Grid | None") -> None:
             return
         surface = file.create_group("free_energy")
         for name, axis in zip(grid.names, grid.axes, strict=True):
-            surface.create_dataset(name, data=axis).make_scale(name)
+            store(surface, name, axis).make_scale(name)
         surface.attrs["unit"] = grid.unit
         _write_along(surface, "values", grid.values, *grid.names).attrs["unit"] = grid.unit
 
@@ -72,7 +73,7 @@ def read_record(path: str | os.PathLike[str]) -> Record:
     if not os.path.isfile(path):
         raise InputError(f"There is no file {os.fspath(path)}. Check the name, or make a map with `mdmanifold embed`.")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with opening(path) as file:
             if not _is_ours(file) or "cv" not in file:
                 what = "a matrix, not a map" if _is_ours(file) else "an HDF5 file, but not one written by mdmanifold"
                 raise InputError(f"{os.fspath(path)} is {what}. Make a map of it with `mdmanifold embed`.")
@@ -80,8 +81,9 @@ def read_record(path: str | os.PathLike[str]) -> Record:
                 raise InputError(
                     f"{os.fspath(path)} has format {version}, from a newer mdmanifold. Upgrade to open it."
                 )
-            return _read(file)
-    except (OSError, KeyError, json.JSONDecodeError) as error:
+            check_texts(file)
+            return _checked(_read(file))
+    except OSError as error:
         raise InputError(
             f"{os.fspath(path)} is not a map made by `mdmanifold embed`, or it is damaged or unreadable ({error})."
         ) from error
@@ -115,14 +117,29 @@ def _read(file: h5py.File) -> Record:
     )
 
 
+def _checked(record: Record) -> Record:
+    """Earlier files have no checksums, and any file may have been edited."""
+    origin = record.origin
+    log_weight = np.zeros(len(record.cv)) if record.weights is None else record.weights.log_weight
+    per_row = origin.trajectory, origin.frame, origin.time, log_weight
+    if record.cv.ndim != 2 or record.cv.size == 0 or any(each.shape != record.cv.shape[:1] for each in per_row):
+        raise OSError("/cv is no table with a row for each frame")
+    if not np.isfinite(record.cv).all():
+        raise OSError(f"/cv is NaN or infinite in row {np.argwhere(~np.isfinite(record.cv))[0, 0]:,}")
+    if not np.isfinite(log_weight.max()):
+        raise OSError("/log_weight is NaN or infinite")
+    if origin.trajectory.min() < 0 or origin.trajectory.max() >= len(origin.files):
+        raise OSError("/trajectory points outside /files")
+    return record
+
+
 def _is_ours(file: h5py.File) -> bool:
     return str(file.attrs.get("format")) == FORMAT
 
 
 @contextmanager
 def _creating(path: Path, origin: Origin, settings: dict[str, Any], notes: Sequence[str]) -> Iterator[h5py.File]:
-    # Through a Python file, so that a full disk is an ordinary OSError and no file lock is needed.
-    with path.open("w+b") as stream, h5py.File(stream, "w") as file:
+    with creating(path) as file:
         _add_dimension(file, "row", len(origin.frame))
         _add_dimension(file, "input", len(origin.files))
         _write_along(file, "trajectory", origin.trajectory, "row")
@@ -152,7 +169,7 @@ def _add_dimension(file: h5py.File, name: str, length: int) -> None:
 
 
 def _write_along(group: h5py.Group, name: str, values: np.ndarray, *dimensions: str) -> h5py.Dataset:
-    dataset = group.create_dataset(name, data=values)
+    dataset = store(group, name, values)
     for axis, dimension in zip(dataset.dims, dimensions, strict=True):
         axis.attach_scale(group[dimension])
         axis.label = dimension
@@ -160,7 +177,7 @@ def _write_along(group: h5py.Group, name: str, values: np.ndarray, *dimensions: 
 
 
 def _write_table(file: h5py.File, name: str, values: np.ndarray, dimension: str, names: Sequence[str]) -> h5py.Dataset:
-    file.create_dataset(dimension, data=_texts(names)).make_scale(dimension)
+    store(file, dimension, _texts(names)).make_scale(dimension)
     return _write_along(file, name, values, "row", dimension)
 
 
@@ -169,7 +186,7 @@ def _write_tree(parent: h5py.Group, name: str, tree: Tree) -> None:
     group, plain = parent.create_group(name), {}
     for key, value in tree.items():
         if isinstance(value, np.ndarray):
-            group[key] = value
+            store(group, key, value)
         elif _has_arrays(value):
             _write_tree(group, key, value)
         else:
