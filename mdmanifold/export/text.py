@@ -85,5 +85,6 @@ def _rows(record: Record, weight_name: str) -> "pd.DataFrame":
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """A line break would split the row, and a spreadsheet would run a cell that starts like a formula."""
+    cell = " ".join(cell.splitlines())
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -11,7 +11,7 @@ from mdmanifold.export import chemiscope, text
 from mdmanifold.export.report import page
 from mdmanifold.export.report.contents import report_page
 from mdmanifold.export.viewer_frames import choose_frames
-from mdmanifold.formats.outputs import claim, unused_name, writing
+from mdmanifold.formats.outputs import Destination, claim, writing
 from mdmanifold.results.basins import Basins
 from mdmanifold.results.explanation import Explanation
 from mdmanifold.results.quality import Quality
@@ -50,7 +50,12 @@ def export(analysis: Analysis, path: str | os.PathLike[str] | None, format: str 
     format = format or _FORMAT_BY_SUFFIX.get(Path(path or "").suffix.lower())
     if format not in _DEFAULT_NAMES:
         raise InputError(f"Say what to export with --format: {', '.join(_DEFAULT_NAMES)}.")
-    target, record = unused_name(_DEFAULT_NAMES[format]) if path is None else Path(path), analysis.map_subject.record
+    with Destination(path, _DEFAULT_NAMES[format]).reserved() as target:
+        return _export(analysis, target, format, system)
+
+
+def _export(analysis: Analysis, target: Path, format: str, system: str | None) -> Export:
+    record = analysis.map_subject.record
     if format == "plumed":
         from mdmanifold.export.plumed.folder import export_plumed
 
@@ -73,12 +78,13 @@ def export(analysis: Analysis, path: str | os.PathLike[str] | None, format: str 
 
 def write_report(analysis: Analysis, path: str | os.PathLike[str] | None) -> Path:
     record = analysis.map_subject.record
-    target = claim(unused_name("report.html") if path is None else path, page.is_our_report, record.origin.files)
+    destination = Destination(path, "report.html")
+    claim(destination.likely, page.is_our_report, record.origin.files)
     viewer, explanation, quality = page.viewer_script(), _explanation(analysis), Quality(record)
     shown = _shown(analysis, explanation, _ATOMS_IN_PAGE)
     meanings = explanation.listings() if explanation else []
     html = report_page(analysis, Basins(analysis).listings(), meanings, quality.listings()[0], shown, viewer)
-    with writing(target) as file:
+    with destination.reserved() as target, writing(target) as file:
         file.write_bytes(html.encode(errors="replace"))
     return target
 

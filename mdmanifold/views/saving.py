@@ -38,7 +38,12 @@ def claim_figure(path: str | os.PathLike[str], inputs: Iterable[object] = ()) ->
 def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> Path:
     """Write a PNG (300 dpi), PDF or SVG, by the name's ending. Only an earlier figure of ours is replaced."""
     path = claim_figure(path)
-    suffix = path.suffix.lower()
-    with views.style.styled(), writing(path) as partial:
-        figure.savefig(partial, format=suffix[1:], dpi=300, **_FORMATS[suffix])
+    with writing(path) as partial:
+        write_figure(figure, partial, path.suffix.lower())
     return path
+
+
+def write_figure(figure: "Figure", path: Path, suffix: str = ".png") -> None:
+    """Straight to `path`, for a caller that guards the output itself."""
+    with views.style.styled():
+        figure.savefig(path, format=suffix[1:], dpi=300, **_FORMATS[suffix])
