@@ -2,7 +2,13 @@
 
 import importlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
+
+# The lists that a warning joins, and whether it is kept from the user.
+_collectors: ContextVar[tuple[tuple[list[str], ...], bool]] = ContextVar("collectors", default=((), False))
 
 
 class InputError(ValueError):
@@ -14,7 +20,28 @@ class InputWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    collectors, withheld = _collectors.get()
+    for messages in collectors:
+        if message not in messages:
+            messages.append(message)
+    if not withheld:
+        warnings.warn(message, InputWarning, stacklevel=3)
+
+
+@contextmanager
+def collected_warnings(*, withheld: bool = False) -> Iterator[list[str]]:
+    """A list that grows by each distinct message given to `warn`, whatever Python's filters do with it.
+
+    That includes those from the threads and clusters of `parallel`, but not those of another job in this process.
+    `withheld` ones reach neither the user nor an enclosing collection.
+    """
+    messages: list[str] = []
+    outer, quiet = ((), True) if withheld else _collectors.get()
+    token = _collectors.set(((*outer, messages), quiet))
+    try:
+        yield messages
+    finally:
+        _collectors.reset(token)
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:

@@ -13,8 +13,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import starmap
 from typing import Any, TypeVar
 
+from mdmanifold.errors import collected_warnings, warn
 from mdmanifold.progress import track
 
 T = TypeVar("T")
@@ -81,16 +83,28 @@ def _pool(workers: int, _process: int) -> ThreadPoolExecutor:
 
 def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
     pool = _pool(workers, os.getpid())
-    pending: deque[Future[R]] = deque()
+    pending: deque[Future[tuple[R, list[str]]]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(_with_warnings, function, item))
             if len(pending) > 3 * workers:
-                yield pending.popleft().result()
+                yield _warned(*pending.popleft().result())
         while pending:
-            yield pending.popleft().result()
+            yield _warned(*pending.popleft().result())
     finally:
         wait([future for future in pending if not future.cancel()])
+
+
+def _with_warnings(function: Callable[[T], R], item: T) -> tuple[R, list[str]]:
+    """A worker's warnings travel with its result, to be given where the job runs, and in the order of the items."""
+    with collected_warnings(withheld=True) as messages:
+        return function(item), messages
+
+
+def _warned(result: R, messages: list[str]) -> R:
+    for message in messages:
+        warn(message)
+    return result
 
 
 def cluster_map(client: Any, function: Callable[[T], R], items: Sequence[T], label: str | None = None) -> Iterable[R]:
@@ -110,14 +124,14 @@ def _distributed(client: Any, function: Callable[[T], R], items: Sequence[T]) ->
         for batch in batches:
             pending.append(client.submit(_run_batch, shared, pickle.dumps(items[batch]), pure=False))
             if len(pending) > 8 * workers:  # so that neither the scheduler nor the results pile up
-                yield from pending.popleft().result()
+                yield from starmap(_warned, pending.popleft().result())
         while pending:
-            yield from pending.popleft().result()
+            yield from starmap(_warned, pending.popleft().result())
     finally:
         client.cancel([shared, *pending])
 
 
-def _run_batch(function: Callable[[T], R], items: bytes) -> list[R]:
+def _run_batch(function: Callable[[T], R], items: bytes) -> list[tuple[R, list[str]]]:
     _blas().limit(limits=1, user_api="blas")  # and left so: other threads of this worker may be at work
     with using_threads(1):
-        return [function(item) for item in pickle.loads(items)]
+        return [_with_warnings(function, item) for item in pickle.loads(items)]

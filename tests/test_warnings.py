@@ -1,0 +1,35 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client
+
+from mdmanifold.errors import InputWarning, collected_warnings, warn
+from mdmanifold.parallel import cluster_map, ordered_map, using_threads
+
+MESSAGES = [f"Piece {number // 2} is odd." for number in range(40)]
+
+
+@pytest.mark.parametrize("where", ["serial", "threads", "cluster"])
+def test_warnings_of_workers_are_collected_once_and_in_order_and_are_given(where):
+    with collected_warnings() as collected, pytest.warns(InputWarning) as given:
+        if where == "cluster":
+            with Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None) as client:
+                list(cluster_map(client, warn, MESSAGES))
+        else:
+            with using_threads(3 if where == "threads" else 1):
+                list(ordered_map(warn, MESSAGES))
+    assert collected == MESSAGES[::2]
+    assert [str(each.message) for each in given if each.category is InputWarning] == MESSAGES
+
+
+def test_a_collection_ignores_filters_but_not_what_is_withheld_or_another_job():
+    with warnings.catch_warnings(action="ignore"), collected_warnings() as outer:
+        warn("first")
+        with collected_warnings() as inner:
+            warn("second")
+        with warnings.catch_warnings(action="error"), collected_warnings(withheld=True) as withheld:
+            warn("trial")
+        with ThreadPoolExecutor(1) as other_job:
+            other_job.submit(warn, "not ours").result()
+    assert (outer, inner, withheld) == (["first", "second"], ["second"], ["trial"])
