@@ -2,10 +2,16 @@
 
 import importlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
+from functools import wraps
 from types import ModuleType
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # The lists that a warning joins, and whether it is kept from the user.
 _collectors: ContextVar[tuple[tuple[list[str], ...], bool]] = ContextVar("collectors", default=((), False))
@@ -42,6 +48,18 @@ def collected_warnings(*, withheld: bool = False) -> Iterator[list[str]]:
         yield messages
     finally:
         _collectors.reset(token)
+
+
+def keeping_warnings(job: Callable[P, R]) -> Callable[P, R]:
+    """Add what a job warns of to the `warnings` of the dataclass that it returns."""
+
+    @wraps(job)
+    def run(*arguments: P.args, **keywords: P.kwargs) -> R:
+        with collected_warnings() as messages:
+            made: Any = job(*arguments, **keywords)
+        return replace(made, warnings=tuple(dict.fromkeys([*messages, *made.warnings])))
+
+    return run
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:

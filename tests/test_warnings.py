@@ -1,10 +1,11 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import make_dataclass
 
 import pytest
 from distributed import Client
 
-from mdmanifold.errors import InputWarning, collected_warnings, warn
+from mdmanifold.errors import InputWarning, collected_warnings, keeping_warnings, warn
 from mdmanifold.parallel import cluster_map, ordered_map, using_threads
 
 MESSAGES = [f"Piece {number // 2} is odd." for number in range(40)]
@@ -33,3 +34,13 @@ def test_a_collection_ignores_filters_but_not_what_is_withheld_or_another_job():
         with ThreadPoolExecutor(1) as other_job:
             other_job.submit(warn, "not ours").result()
     assert (outer, inner, withheld) == (["first", "second"], ["second"], ["trial"])
+
+
+def test_a_job_keeps_its_warnings_beside_those_that_it_inherits():
+    @keeping_warnings
+    def job(*inherited):
+        warn("new"), warn("both")
+        return make_dataclass("Made", ["warnings"])(inherited)
+
+    with pytest.warns(InputWarning):
+        assert job("both", "old").warnings == ("new", "both", "old")
