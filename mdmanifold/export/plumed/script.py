@@ -107,7 +107,7 @@ class PlumedInput:
             f"PRINT ARG={names} STRIDE=1 FILE=COLVAR FMT=%.8g",
         ]
         body = "\n".join([*header, *self._lines, *footer, ""])
-        return self._structures | {INPUT: f"{_first_line(body.encode())}\n{body}"}
+        return self._structures | {INPUT: f"{_first_line(body.encode(errors='replace'))}\n{body}"}
 
     def _divide(self, sums: list[str], weights: list[str]) -> None:
         total = self._sum("total", weights)
