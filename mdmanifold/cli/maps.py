@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from mdmanifold.embedding.registry import METHODS, MethodOptions
-from mdmanifold.formats.outputs import unused_name
+from mdmanifold.formats.outputs import Destination
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions
@@ -64,9 +64,12 @@ def embed(
     from mdmanifold.results import result
     from mdmanifold.workflow.embed import make_map
 
-    path = result.claim_map(output or unused_name("cv.h5", ".png"), inputs, plot=True)
+    destination = Destination(output, "cv.h5", ".png")
+    result.claim_map(destination.likely, inputs, plot=True)
     made = result.Result(make_map(inputs, method, Options(reading, mapping, energy, bias, settings, running)))
-    _report(made, json, output=made.save(path, plot=True), plot=result.plot_beside(path))
+    with destination.reserved() as path:
+        made.save(path, plot=True)
+    _report(made, json, output=path, plot=result.plot_beside(path))
 
 
 def project(
@@ -100,9 +103,12 @@ def project(
     from mdmanifold.results import result
     from mdmanifold.workflow.project import project
 
-    path = result.claim_map(output or unused_name("projected.h5", ".png"), [model, *inputs], plot=True)
+    destination = Destination(output, "projected.h5", ".png")
+    result.claim_map(destination.likely, [model, *inputs], plot=True)
     made = result.Result(project(result.load(model).record, inputs, Options(reading, energy, bias, running)))
-    _report(made, json, output=made.save(path, plot=True), plot=result.plot_beside(path))
+    with destination.reserved() as path:
+        made.save(path, plot=True)
+    _report(made, json, output=path, plot=result.plot_beside(path))
 
 
 def matrix(
@@ -127,9 +133,12 @@ def matrix(
     from mdmanifold.results.matrix import Matrix, claim_matrix
     from mdmanifold.workflow.matrix import make_matrix
 
-    path = claim_matrix(output or unused_name("matrix.h5"), inputs)
+    destination = Destination(output, "matrix.h5")
+    claim_matrix(destination.likely, inputs)
     made = Matrix(**vars(make_matrix(inputs, Options(reading, running))))
-    _report(made, json, output=made.save(path))
+    with destination.reserved() as path:
+        made.save(path)
+    _report(made, json, output=path)
 
 
 def compare(
@@ -165,9 +174,12 @@ def compare(
     from mdmanifold.views.saving import claim_figure
     from mdmanifold.workflow.compare import compare_methods
 
-    path = claim_figure(output or unused_name("compare.png"), inputs)
+    destination = Destination(output, "compare.png")
+    claim_figure(destination.likely, inputs)
     made = Comparison(*compare_methods(inputs, methods, Options(reading, mapping, energy, bias, settings, running)))
-    _report(made, json, plot=made.save(path))
+    with destination.reserved() as path:
+        made.save(path)
+    _report(made, json, plot=path)
 
 
 def info(map: str, /, *, output: Output = None, json: bool = False) -> None:

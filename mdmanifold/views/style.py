@@ -59,8 +59,8 @@ def colour(index: int) -> str:
 
 
 def plain(text: str) -> str:
-    """A user's text, made safe from being read as mathematics."""
-    return text.replace("$", r"\$")
+    """A user's text, made safe from being read as mathematics. Bytes that are not UTF-8 cannot be drawn."""
+    return text.encode(errors="replace").decode().replace("$", r"\$")
 
 
 def new_figure(panels: int = 1, columns: int = 3, size: tuple[float, float] = PANEL) -> tuple[Figure, list[Axes]]:

@@ -138,6 +138,6 @@ def test_starting_imports_nothing_heavy():
 def test_a_file_of_a_later_format_is_refused(alanine):
     assert run(["embed", *alanine]) == 0
     with h5py.File(shutil.copy("cv.h5", "later.h5"), "a") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 99
     with pytest.raises(mm.InputError, match="newer"):
         mm.load("later.h5")
