@@ -12,7 +12,16 @@ from mdmanifold.version import __version__
 if TYPE_CHECKING:
     from mdmanifold import datasets
     from mdmanifold.distances.metrics import rmsd_matrix
-    from mdmanifold.embedding.transformers import PCA, TICA, DiffusionMap, Isomap, PolynomialPCA, Sammon, SketchMap
+    from mdmanifold.embedding.transformers import (
+        PCA,
+        TICA,
+        DiffusionMap,
+        Isomap,
+        KineticMap,
+        PolynomialPCA,
+        Sammon,
+        SketchMap,
+    )
     from mdmanifold.results.jobs import compare, embed, matrix
     from mdmanifold.results.result import Result, load
     from mdmanifold.results.surface import free_energy
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "DiffusionMap": "embedding.transformers",
     "Isomap": "embedding.transformers",
+    "KineticMap": "embedding.transformers",
     "PCA": "embedding.transformers",
     "PolynomialPCA": "embedding.transformers",
     "Result": "results.result",
@@ -35,8 +45,9 @@ _MODULES = {
 }
 
 __all__ = [
-    "PCA", "TICA", "DiffusionMap", "InputError", "InputWarning", "Isomap", "PolynomialPCA", "Result", "Sammon",
-    "SketchMap", "__version__", "compare", "datasets", "embed", "free_energy", "load", "matrix", "rmsd_matrix",
+    "PCA", "TICA", "DiffusionMap", "InputError", "InputWarning", "Isomap", "KineticMap", "PolynomialPCA", "Result",
+    "Sammon", "SketchMap", "__version__", "compare", "datasets", "embed", "free_energy", "load", "matrix",
+    "rmsd_matrix",
 ]  # fmt: skip
 
 

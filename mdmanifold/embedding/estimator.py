@@ -2,6 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -25,6 +27,10 @@ class Placement(NamedTuple):
     """How badly the map represents the frame; each method defines it. Zero is perfect."""
     outside: np.ndarray
     """Whether the frame is unlike any that the map was fitted to, or is an outlier among them."""
+    space: np.ndarray | None = None
+    slow: np.ndarray | None = None
+    layout: np.ndarray | None = None
+    """These three are as in `Record`."""
 
 
 class Embedding(ABC):
@@ -33,6 +39,9 @@ class Embedding(ABC):
     n_components: int
     metric: str = "euclidean"
     periods: Any = None
+    has_own_space = False
+    space: Callable[[np.ndarray], np.ndarray] | None = None
+    """For a method without a linear space of its own: gives `Placement.space`, in the same pass over the rows."""
 
     @abstractmethod
     def _fit_rows(self, rows: Rows, weights: np.ndarray) -> Placement: ...
@@ -53,25 +62,30 @@ class Embedding(ABC):
 
     def embed_rows(self, rows: Rows, weights: np.ndarray | None = None) -> Placement:
         """Fit to rows that need not be in memory, and place them all."""
+        self._start(rows)
+        with single_threaded_blas():
+            placement = self._fit_rows(rows, _checked_weights(weights, len(rows)))
+        self.embedding_ = placement.cv
+        return placement
+
+    def _start(self, rows: Rows) -> None:
         self.check_settings()
         self.check_size(rows.shape)
         if self.metric == "precomputed":
             _check_distances(rows)
         self.n_features_in_ = int(np.prod(rows.shape[1:]))
         self.notes_: list[str] = []
-        with single_threaded_blas():
-            placement = self._fit_rows(rows, _checked_weights(weights, len(rows)))
-        self.embedding_ = placement.cv
-        return placement
 
     def place_rows(self, rows: Rows) -> Placement:
-        n = len(rows)
-        whole = Placement(np.empty((n, self.n_components)), np.empty(n, np.float32), np.empty(n, bool))
+        whole: list[Any] = []
         pieces, model = rows.pieces(), type(self).from_tree(self.to_tree())  # only the model travels to a cluster
         with single_threaded_blas():
-            for piece, part in zip(pieces, rows.map(model.place, pieces, label="Placing frames"), strict=True):
-                whole.cv[piece], whole.misfit[piece], whole.outside[piece] = part
-        return whole
+            parts = rows.map(partial(_place, model, self.space), pieces, label="Placing frames")
+            for piece, part in zip(pieces, parts, strict=True):
+                whole = whole or [np.empty((len(rows), *each.shape[1:]), each.dtype) for each in part]
+                for array, values in zip(whole, part, strict=True):
+                    array[piece] = values
+        return Placement(*whole)
 
     @classmethod
     def parameter_names(cls) -> list[str]:
@@ -97,9 +111,28 @@ class Embedding(ABC):
         return Metric(self.metric, None if self.periods is None else np.asarray(self.periods, float))
 
 
+def _place(model: Embedding, space: Callable[[np.ndarray], np.ndarray] | None, data: np.ndarray) -> list[np.ndarray]:
+    placed = model.place(data)
+    placed = placed._replace(misfit=placed.misfit.astype(np.float32, copy=False))
+    if space is not None:
+        placed = placed._replace(space=space(data).astype(np.float32, copy=False))
+    return [array for array in placed if array is not None]
+
+
 def require_count(value: object, name: str, least: int = 1) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_landmarks(value: object) -> None:
+    if value not in ("auto", "all"):
+        require_count(value, "The number of landmarks, unless it is 'auto' or 'all',", least=2)
+
+
+def draw_seed(random_state: Any) -> int:
+    """From whatever scikit-learn takes as a random state."""
+    state = random_state if hasattr(random_state, "randint") else np.random.RandomState(random_state)
+    return int(state.randint(2**31))
 
 
 def fixed_signs(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, choose_land
 from mdmanifold.distances.metrics import Targets
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding import outliers
-from mdmanifold.embedding.estimator import Embedding, Placement, require_count
+from mdmanifold.embedding.estimator import Embedding, Placement, draw_seed, require_landmarks
 from mdmanifold.errors import InputError, require_memory
 from mdmanifold.parallel import spans
 
@@ -45,8 +45,7 @@ class LandmarkEmbedding(Embedding):
 
     def check_settings(self) -> None:
         super().check_settings()
-        if self.n_landmarks not in ("auto", "all"):
-            require_count(self.n_landmarks, "The number of landmarks, unless it is 'auto' or 'all',", least=2)
+        require_landmarks(self.n_landmarks)
 
     def _landmark_count(self, n_rows: int) -> int:
         return min(n_rows, int({"auto": DEFAULT_COUNT, "all": n_rows}.get(str(self.n_landmarks), self.n_landmarks)))
@@ -67,8 +66,7 @@ class LandmarkEmbedding(Embedding):
         return self.place_rows(rows)
 
     def _choose(self, count: int, rows: Rows, weights: np.ndarray) -> Landmarks:
-        state = self.random_state
-        self.seed_ = int((state if hasattr(state, "randint") else np.random.RandomState(state)).randint(2**31))
+        self.seed_ = draw_seed(self.random_state)
         self.exact_ = count >= len(rows)
         if self.exact_:
             return every_frame(rows, self.distance, weights)

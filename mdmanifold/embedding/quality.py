@@ -10,6 +10,7 @@ from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.estimator import Embedding, Placement
+from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
 from mdmanifold.embedding.landmark_embedding import LandmarkEmbedding
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree
@@ -129,11 +130,13 @@ def assess(
         fitted = embedding.to_tree()["state"]
         named = "stress", "eigenvalues", "spectrum", "chosen", "bandwidth", "bandwidth_curve", "sigmoid", "lag"
         quality |= {name: fitted[name] for name in named if fitted.get(name) is not None}
+        if isinstance(embedding, KineticMap):
+            quality |= {"landmarks": len(embedding.landmarks_), "landmark_error": embedding.landmark_error_}
         if isinstance(embedding, LandmarkEmbedding) and not embedding.exact_:
             quality["landmarks"] = len(embedding.landmark_index_)
             if quality["landmarks"] <= 2 * DEFAULT_COUNT:
                 quality["landmark_error"] = landmark_error(embedding, rows, placement.cv, weights)
     if "spectrum" in quality:
-        spectrum, last = quality["spectrum"], quality.get("chosen", np.arange(embedding.n_components)).max()
-        quality["gap"] = float(spectrum[last] - spectrum[last + 1]) if last + 1 < len(spectrum) else None
+        spectrum, last = quality["spectrum"], quality.get("chosen", np.arange(embedding.n_components)).max(initial=-1)
+        quality["gap"] = float(spectrum[last] - spectrum[last + 1]) if 0 < last + 1 < len(spectrum) else None
     return quality

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
-from mdmanifold.words import cited
+from mdmanifold.words import cited, counted
 
 if TYPE_CHECKING:
     from mdmanifold.embedding.estimator import Embedding
@@ -26,6 +26,10 @@ class Option:
     parameter: str = ""
     """The estimator's name for it, if that differs."""
 
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
 
 @dataclass(frozen=True)
 class Method:
@@ -39,12 +43,36 @@ class Method:
     keeps_distances: bool = False
     """Whether they also aim to equal them."""
     is_linear: bool = False
+    needs_features: bool = False
+    """Whether the distances between frames are not enough for it."""
+    keeps_neighbours: bool = True
+    """Whether it aims to keep frames together that look alike."""
+    features: Text = lambda used: ""
+    """Completes "Frames were described by", where it chose its own."""
     spectrum: str = "Eigenvalue"
     gap: Text = lambda used: f"The next eigenvalue is {used.gap:.2g} lower."
 
     @property
     def estimator(self) -> "type[Embedding]":
         return resolve_name(f"mdmanifold.embedding.{self.location}")
+
+
+def _kinetic_text(used: SimpleNamespace) -> str:
+    variational = cited(
+        "F. Noé and F. Nüske, A variational approach to modeling slow processes in stochastic dynamical systems, "
+        "Multiscale Model. Simul. 11, 635 (2013)."
+    )
+    distance = cited(
+        "F. Noé and C. Clementi, Kinetic distance and kinetic maps from molecular dynamics simulation, J. Chem. "
+        "Theory Comput. 11, 5002 (2015)."
+    )
+    rest = ", and principal components supplied the rest" * (used.n_slow < used.n_components)
+    return (
+        f"a kinetic map: the combinations {variational} of locally scaled diffusion kernels with the greatest "
+        f"autocorrelation at a lag of {counted(used.lag, 'frame')}, where the kernels take the kinetic distance "
+        f"{distance} of time-lagged independent components {_TICA}. Held-out frames resolved "
+        f"{counted(used.n_slow, 'slow coordinate')}{rest}"
+    )
 
 
 def _diffusion_text(used: SimpleNamespace) -> str:
@@ -107,7 +135,21 @@ _TICA = cited(
 )
 _LAG = Option("lag", int, "the lag in frames, after any stride. By default it is chosen from the data.")
 
+AUTO = "auto"
+"""The kinetic map where time supports it, else the diffusion map. A method's own option selects that method."""
+
 METHODS = {
+    "kinetic": Method(
+        "Kinetic map",
+        "kinetic.kinetic_map:KineticMap",
+        _kinetic_text,
+        (_LAG,),
+        needs_features=True,
+        keeps_neighbours=False,
+        features=lambda used: used.chosen_features,
+        spectrum="Correlation on held-out frames",
+        gap=lambda used: f"Eigenvalues are correlations over {counted(used.lag, 'frame')}.",
+    ),
     "diffusion": Method(
         "Diffusion map",
         "diffusion.diffusion_map:DiffusionMap",
@@ -159,6 +201,7 @@ METHODS = {
         keeps_unit=True,
         keeps_distances=True,
         is_linear=True,
+        needs_features=True,
         spectrum="Share of the variance",
         gap=_variance_held,
     ),
@@ -171,6 +214,7 @@ METHODS = {
             Option("scale", bool, "give each feature zero mean and unit variance first."),
             Option("outliers", float, "the share of outlying frames to leave out of the fit."),
         ),
+        needs_features=True,
         spectrum="Share of the variance",
         gap=_variance_held,
     ),
@@ -180,6 +224,7 @@ METHODS = {
         lambda used: f"time-lagged independent component analysis {_TICA} at a lag of {used.lag:,} frames",
         (_LAG,),
         is_linear=True,
+        needs_features=True,
     ),
 }
 
@@ -188,6 +233,11 @@ OPTIONS = {option.name: option for method in METHODS.values() for option in meth
 
 def methods_with(option: Option) -> list[str]:
     return [name for name, method in METHODS.items() if option in method.options]
+
+
+def given_options(settings: Any) -> list[Option]:
+    """Those that a `MethodOptions` sets."""
+    return [option for name, option in OPTIONS.items() if getattr(settings, name) is not None]
 
 
 def _as_field(option: Option) -> tuple[str, Any, Any]:

@@ -10,6 +10,7 @@ from mdmanifold.distances.rows import ArrayRows, Rows
 from mdmanifold.embedding import isomap
 from mdmanifold.embedding.diffusion import diffusion_map
 from mdmanifold.embedding.estimator import Embedding
+from mdmanifold.embedding.kinetic import kinetic_map
 from mdmanifold.embedding.linear import pca, tica
 from mdmanifold.embedding.stress import sammon, sketchmap
 from mdmanifold.errors import InputError
@@ -53,6 +54,10 @@ class Transformer(Embedding, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
+
+
+class KineticMap(kinetic_map.KineticMap, Transformer):
+    __doc__ = kinetic_map.KineticMap.__doc__
 
 
 class DiffusionMap(diffusion_map.DiffusionMap, Transformer):

@@ -35,7 +35,7 @@ class InputOptions(RowOptions):
     index: str | None = None
     """GROMACS index file. Its groups can be used by name in selections."""
     features: Literal["rmsd", "xyz", "torsions", "distances", "contacts"] | None = None
-    """What to compare frames by. By default, RMSD after optimal superposition."""
+    """What to compare frames by. By default, distances and torsions for a kinetic map, else RMSD."""
     side_chains: bool = False
     """For torsions: add the side chains' to the backbone's."""
     contact_distance: float | None = None

@@ -9,6 +9,6 @@ class MapOptions:
     components: int = 2
     """Dimensions of the map."""
     landmarks: int | Literal["auto", "all"] = "auto"
-    """Frames to fit the map on; the rest are placed on it. "auto" takes all of up to 2,048 frames, else that many."""
+    """Frames to fit the map on; the rest are placed on it. "auto" takes up to 2,048, or 256 for a kinetic map."""
     seed: int = 0
     """Seed of every random choice."""

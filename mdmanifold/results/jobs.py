@@ -14,13 +14,14 @@ from mdmanifold.workflow.embed import KINDS, make_map
 from mdmanifold.workflow.matrix import make_matrix
 
 
-def embed(inputs: Any, *, method: str = "diffusion", client: Any = None, **options: Any) -> Result:
+def embed(inputs: Any, *, method: str = "auto", client: Any = None, **options: Any) -> Result:
     """Make a map of trajectories or tables.
 
     `inputs` is a path, an `mdtraj.Trajectory`, an MDAnalysis `Universe` or `AtomGroup`, an array, a DataFrame, or a
-    list of them. `method` is "diffusion", "sammon", "sketchmap", "isomap", "pca", "polypca" or "tica". `client` is a
-    Dask client to run on. The other keywords are the options of `mdmanifold embed`, with underscores for hyphens:
-    top, select, features, skip, stride, components, landmarks, temperature, bias, bias_column, seed and so on.
+    list of them. `method` is "kinetic", "diffusion", "sammon", "sketchmap", "isomap", "pca", "polypca" or "tica";
+    "auto" is the kinetic map where time supports it, else the diffusion map. `client` is a Dask client to run on. The
+    other keywords are the options of `mdmanifold embed`, with underscores for hyphens: top, select, features, skip,
+    stride, components, landmarks, temperature, bias, bias_column, seed and so on.
 
     >>> from mdmanifold.datasets import alanine_dipeptide
     >>> trajectory, topology = alanine_dipeptide()

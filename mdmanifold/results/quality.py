@@ -61,7 +61,7 @@ class Quality(Listed):
     def sentences(self) -> list[str]:
         """The findings in plain words."""
         said = []
-        if self.trustworthiness is not None:
+        if self.trustworthiness is not None and METHODS[self.record.model.method].keeps_neighbours:
             worse = min(self.trustworthiness, self.continuity)
             verdict = "very well" if worse >= 0.95 else "well" if worse >= 0.85 else "only roughly"
             said.append(

@@ -1,115 +1,73 @@
-"""The main job: from inputs to a map."""
+"""The main job: from inputs to a map, by a given method or by the one that suits them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mdmanifold.distances.rows import Rows
-from mdmanifold.embedding.estimator import Embedding, require_count
-from mdmanifold.embedding.quality import TrueDistances, assess
-from mdmanifold.embedding.registry import METHODS, OPTIONS, MethodOptions, methods_with
-from mdmanifold.errors import InputError
-from mdmanifold.frames.opening import open_frames
-from mdmanifold.frames.source import Frames
+from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
+from mdmanifold.embedding.kinetic.order import looks_sorted
+from mdmanifold.embedding.quality import TrueDistances
+from mdmanifold.embedding.registry import AUTO, METHODS, MethodOptions, given_options, methods_with
+from mdmanifold.errors import keeping_warnings
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.method import MapOptions
-from mdmanifold.record import Model, Record
-from mdmanifold.workflow.job import Job, Weighing
+from mdmanifold.record import Record
+from mdmanifold.workflow.job import Job
+from mdmanifold.workflow.plan import Material, Plan, metric_of
 from mdmanifold.workflow.reading import ReadRows
 
 KINDS = MapOptions, MethodOptions, *Job.KINDS
 
+_FEWEST_PAIRS = 400  # of consecutive frames; fewer cannot show a weak correlation to be more than chance
 
+
+@keeping_warnings
 def make_map(inputs: Any, method: str, options: Options, client: Any = None) -> Record:
-    (plan,) = Plan.for_methods([method], options)
+    given = sorted(given_options(options[MethodOptions]), key=lambda option: len(methods_with(option)))
+    # Without a setting to go by, frames are opened as for the diffusion map, which suits the kinetic map too.
+    named = method if method != AUTO else methods_with(given[0])[0] if given else "diffusion"
+    (plan,) = Plan.for_methods([named], options)
     job = Job(inputs, options)
     with job.running(client) as client:
         source = ReadRows(plan.open(job, client), client, options[MapOptions].components)
-        estimator = plan.estimator(source.frames)
+        plan.estimator(source.frames)
         rows = source.kept()
         weighing = job.weigh(source, rows)
-        return plan.fit(job, source, source.frames, rows, weighing, TrueDistances(rows, estimator.distance))[0]
+        material = Material(job, source, source.frames, rows, weighing, TrueDistances(rows, metric_of(source.frames)))
+        if method == AUTO and not given:
+            return _kinetic_or_diffusion(material, options)
+        record = plan.fit(material)[0]
+        return _explained(record, f"{given[0].flag} is a setting of it.") if method == AUTO else record
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A method with its settings."""
+def _kinetic_or_diffusion(material: Material, options: Options) -> Record:
+    if not (reason := _why_not_kinetic(material)):
+        plan = Plan("kinetic", options)
+        estimator = plan.estimator(material.frames)
+        assert isinstance(estimator, KineticMap)
+        placement = estimator.embed_if_resolved(material.rows)
+        may_be_any_table = not material.frames.recipe.has_atoms and np.isnan(material.source.origin.time).all()
+        if placement is None:
+            reason = "no motion outlasts the step from one frame to the next, so they are unordered or far apart"
+        elif may_be_any_table and looks_sorted(placement.slow, material.rows.runs):
+            reason = "the rows have no times and never return to earlier values, as in a table that was sorted"
+        else:
+            why = "the frames are unbiased and in time order. --method diffusion goes by geometry alone."
+            return _explained(plan.record(material, estimator, placement), why)
+    return _explained(Plan("diffusion", options).fit(material)[0], f"{reason}.")
 
-    method: str
-    options: Options
 
-    @classmethod
-    def for_methods(cls, methods: Sequence[str], options: Options) -> list["Plan"]:
-        """A setting that none of the methods has is a mistake."""
-        require_count(options[MapOptions].seed, "The seed", least=0)
-        for method in methods:
-            if method not in METHODS:
-                raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
-        for name, option in OPTIONS.items():
-            if getattr(options[MethodOptions], name) is not None and set(methods).isdisjoint(methods_with(option)):
-                raise InputError(
-                    f"--{name.replace('_', '-')} is a setting of --method {' or '.join(methods_with(option))}, not of "
-                    f"{', '.join(methods)}. Choose that method, or leave the setting out."
-                )
-        plans = [cls(method, options) for method in methods]
-        for plan in plans:
-            plan._unfitted().check_settings()
-        return plans
+def _why_not_kinetic(material: Material) -> str:
+    reading, rows = material.job.reading, material.rows
+    if reading.precomputed or reading.features == "rmsd":
+        return "the frames are compared by distances, and a kinetic map needs features"
+    if material.weights is not None or material.weighing.suspected_bias:
+        return "a bias changes how fast the frames move, so time is no guide"
+    if (pairs := len(rows) - len(rows.runs)) < _FEWEST_PAIRS:
+        return f"a kinetic map needs {_FEWEST_PAIRS} pairs of consecutive frames, and these have {pairs:,}"
+    return ""
 
-    @property
-    def needs_features(self) -> bool:
-        return "metric" not in METHODS[self.method].estimator.parameter_names()
 
-    def open(self, job: Job, client: Any) -> Frames:
-        """The frames as this method takes them: where it cannot use RMSD, as aligned coordinates."""
-        if not self.needs_features:
-            return open_frames(job.inputs, job.reading, client=client)
-        if job.reading.precomputed:
-            raise InputError(
-                f"{METHODS[self.method].title} needs features, and a precomputed matrix holds only distances. "
-                "Use --method diffusion, sammon, sketchmap or isomap."
-            )
-        features = "xyz" if job.reading.features in (None, "rmsd") else job.reading.features
-        return open_frames(job.inputs, replace(job.reading, features=features), client=client)
-
-    def estimator(self, frames: Frames) -> Embedding:
-        estimator = self._unfitted(metric=frames.space.metric, periods=frames.space.periods)
-        estimator.check_size((len(frames), *frames.space.shape))
-        return estimator
-
-    def fit(
-        self,
-        job: Job,
-        source: ReadRows,
-        frames: Frames,
-        rows: Rows,
-        weighing: Weighing,
-        true_distances: TrueDistances,
-    ) -> tuple[Record, list[str]]:
-        """The map, and those of its notes that are the method's own."""
-        estimator, weights = self.estimator(frames), weighing.weights
-        weight = None if weights is None else np.exp(weights.log_weight - weights.log_weight.max())
-        placement = estimator.embed_rows(rows, weight)
-        record = Record(
-            cv=placement.cv,
-            origin=source.origin,
-            weights=weighing.weights,
-            suspected_bias=weighing.suspected_bias,
-            settings={"method": self.method} | self.options.settings(MapOptions, MethodOptions) | job.settings,
-            cv_unit=frames.space.unit if METHODS[self.method].keeps_unit else "",
-            source=frames.source,
-            recipe=frames.recipe,
-            model=Model(self.method, frames.space.unit, estimator.to_tree()),
-            quality=assess(estimator, placement, rows, weight, true_distances),
-            notes=(*source.notes(), *weighing.notes, *estimator.notes_),
-        )
-        return record, estimator.notes_
-
-    def _unfitted(self, **more: Any) -> Embedding:
-        method, common, own = METHODS[self.method], self.options[MapOptions], self.options[MethodOptions]
-        given = {"n_components": common.components, "n_landmarks": common.landmarks, "random_state": common.seed}
-        given |= more | {option.parameter or option.name: getattr(own, option.name) for option in method.options}
-        known = method.estimator.parameter_names()
-        return method.estimator(**{name: value for name, value in given.items() if name in known and value is not None})
+def _explained(record: Record, reason: str) -> Record:
+    return replace(record, notes=(*record.notes, f"{METHODS[record.model.method].title} chosen: {reason}"))

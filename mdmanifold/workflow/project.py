@@ -5,6 +5,8 @@ from typing import Any
 
 from mdmanifold.embedding.quality import frame_quality
 from mdmanifold.embedding.registry import restore
+from mdmanifold.embedding.space.principal import restore_space
+from mdmanifold.errors import keeping_warnings
 from mdmanifold.frames.opening import open_frames
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
@@ -16,6 +18,7 @@ from mdmanifold.workflow.reading import ReadRows
 KINDS = Job.KINDS
 
 
+@keeping_warnings
 def project(saved: Record, inputs: Any, options: Options, client: Any = None) -> Record:
     """The new frames' record, which keeps the map's model."""
     bias, energy, then = options[BiasOptions], options[EnergyOptions], from_settings(EnergyOptions, saved.settings)
@@ -26,10 +29,16 @@ def project(saved: Record, inputs: Any, options: Options, client: Any = None) ->
     with job.running(client) as client:
         rows = ReadRows(open_frames(job.inputs, job.reading, saved.recipe, client), client, saved.cv.shape[1])
         weighing = job.weigh(rows, rows)
-        placement = restore(saved.model).place_rows(rows)
+        estimator = restore(saved.model)
+        if "space" in saved.model.fitted:
+            estimator.space = restore_space(saved.model.fitted["space"])
+        placement = estimator.place_rows(rows)
         return replace(
             saved,
             cv=placement.cv,
+            space=placement.space,
+            slow=placement.slow,
+            layout=placement.layout,
             origin=rows.origin,
             weights=weighing.weights,
             suspected_bias=weighing.suspected_bias,

@@ -19,7 +19,7 @@ from mdmanifold.parallel import cluster_map, ordered_map
 R = TypeVar("R")
 
 _MOST_IN_MEMORY = 250e6  # bytes
-_BYTES_PER_ROW = 48
+_BYTES_PER_ROW = 144
 """At the peak of a job, beyond 16 for each component."""
 
 

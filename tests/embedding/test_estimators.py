@@ -9,11 +9,11 @@ from mdmanifold.distances.rows import ArrayRows
 from mdmanifold.parallel import using_threads
 
 ON_DISTANCES = [mm.DiffusionMap, mm.Sammon, mm.SketchMap, mm.Isomap]
-ALL = [*ON_DISTANCES, mm.PCA, mm.PolynomialPCA, mm.TICA]
+ALL = [*ON_DISTANCES, mm.PCA, mm.PolynomialPCA, mm.TICA, mm.KineticMap]
 
 
 def not_for_time_series(estimator):
-    if isinstance(estimator, mm.TICA):
+    if isinstance(estimator, mm.TICA | mm.KineticMap):
         return {"check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the time series."}
     return {}
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import mdtraj
 import numpy as np
-from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
+
+from tests.support.series import relaxing, switching
 
 STEP = 100.0
 """Between frames, in ps."""
@@ -43,9 +44,8 @@ class HingedProtein:
 def hinged_protein(n_frames=8000, transitions=80, seed=0, shift=0.3):
     """Three domains swing by nanometres within two frames, while two loops of five residues switch by `shift` nm."""
     rng = np.random.default_rng(seed)
-    # At each renewal the state is drawn afresh, which obeys detailed balance.
     renewal = transitions / n_frames / (1 - _POPULATIONS @ _POPULATIONS)
-    labels = rng.choice(3, n_frames, p=_POPULATIONS)[np.cumsum(rng.random(n_frames) < renewal) % n_frames]
+    labels = switching(rng, n_frames, 1 / renewal, _POPULATIONS)
 
     native = _three_bundles()
     xyz = native + 0.04 * rng.standard_normal((n_frames, *native.shape), np.float32)
@@ -54,8 +54,7 @@ def hinged_protein(n_frames=8000, transitions=80, seed=0, shift=0.3):
         taper = np.array([0.6, 1, 1, 1, 0.6])[:, None]
         xyz[labels == state, loop] += shift * taper * outward / np.linalg.norm(outward)
     for domain, hinge in (slice(0, _DOMAIN), _DOMAIN), (slice(2 * _DOMAIN, None), 2 * _DOMAIN - 1):
-        memory = np.exp(-1 / 2)
-        angles = lfilter([0.25 * np.sqrt(1 - memory**2)], [1, -memory], rng.standard_normal((n_frames, 3)), axis=0)
+        angles = 0.25 * relaxing(rng, n_frames, 2, columns=3)
         xyz[:, domain] = (xyz[:, domain] - native[hinge]) @ Rotation.from_rotvec(angles).as_matrix() + native[hinge]
     xyz = xyz @ Rotation.random(n_frames, rng).as_matrix().astype(np.float32)
 

@@ -24,10 +24,11 @@ def job(data):
     return {"inputs": [data / "ala2/run1.xtc", data / "ala2/run2.xtc"], "top": data / "ala2/ala2.gro", "landmarks": 300}
 
 
-@pytest.mark.parametrize("method", ["diffusion", "sammon", "polypca", "tica"])
+@pytest.mark.parametrize("method", ["kinetic", "diffusion", "sammon", "polypca", "tica"])
 def test_a_cluster_gives_the_local_map(client, job, method):
     local, spread = mm.embed(**job, method=method), mm.embed(**job, method=method, scheduler=client.scheduler.address)
     np.testing.assert_allclose(spread.cv, local.cv, atol=1e-4 * np.ptp(local.cv))
+    np.testing.assert_allclose(spread.record.space, local.record.space, atol=1e-5)
     np.testing.assert_array_equal(spread.time, local.time)
     assert spread.notes == local.notes
     projected = local.project(job["inputs"], top=job["top"], client=client)

@@ -38,6 +38,8 @@ def test_raw_alanine_dipeptide_is_mapped_by_phi(data, alanine):
     assert correlation(result.cv[:, 0], positive_phi(alanine)) >= 0.97
     assert result.quality.correlation_time[0] > 20 * result.quality.correlation_time[1]
     assert max(result.quality.landmark_error) < 0.05
+    assert result.to_dict()["method"] == result.settings["method"] == "kinetic" and result.record.slow.shape[1] == 1
+    assert correlation(result.cv[:, 1], np.cos(mdtraj.compute_psi(alanine)[1][:, 0])) > 0.85
     before = alanine.xyz.copy()
     np.testing.assert_allclose(mm.embed(alanine).cv, result.cv, atol=1e-3)
     np.testing.assert_array_equal(alanine.xyz, before)
@@ -54,8 +56,8 @@ def test_twenty_frames_of_a_rare_state_get_a_coordinate(alanine):
 def test_folding_is_mapped_by_its_native_contacts(data, folding):
     pairs, native = np.loadtxt(data / "folding/native_contacts.txt", int), mdtraj.load(data / "folding/native.pdb")
     q = (mdtraj.compute_distances(folding, pairs, False) < 1.2 * mdtraj.compute_distances(native, pairs, False)).mean(1)
-    landmark, exact = (mm.embed(folding, landmarks=count).cv for count in ("auto", "all"))
-    assert correlation(landmark[:, 0], q) >= 0.9
+    landmark, exact = (mm.embed(folding, method="diffusion", landmarks=count).cv for count in ("auto", "all"))
+    assert correlation(landmark[:, 0], q) >= 0.9 and correlation(mm.embed(folding).cv[:, 0], q) >= 0.9
     assert correlation(landmark[:, 0], exact[:, 0]) >= 0.99 and correlation(landmark[:, 1], exact[:, 1]) >= 0.95
 
 
@@ -78,6 +80,8 @@ def test_a_saved_map_alone_places_its_own_frames(method, data, tmp_path):
     assert repr(loaded) == repr(result) and loaded.to_dict() == result.to_dict()
     again = loaded.project(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro", stride=5)
     np.testing.assert_allclose(again.cv, result.cv, atol=1e-3 * np.ptp(result.cv))
+    for name in ("space", "slow", "layout") if method == "kinetic" else ("space",):
+        np.testing.assert_allclose(getattr(again.record, name), getattr(result.record, name), atol=1e-4)
     np.testing.assert_array_equal(again.quality.outside, result.quality.outside)
     assert len(loaded.quality.figure().axes) >= 2
 
@@ -92,7 +96,7 @@ def test_turning_every_frame_changes_no_map(method, features, folding):
     assert np.quantile(abs(second - first), 0.98) < 0.01 * np.ptp(first)
 
 
-@pytest.mark.parametrize("method", ["diffusion", "sammon", "tica"])
+@pytest.mark.parametrize("method", ["kinetic", "diffusion", "sammon", "tica"])
 def test_chunks_threads_and_the_temporary_file_change_nothing(method, data, monkeypatch):
     job = {"inputs": data / "ala2/run2.xtc", "top": data / "ala2/ala2.gro", "method": method, "landmarks": 300}
     expected = mm.embed(**job)
@@ -109,7 +113,7 @@ def test_the_file_opens_without_this_package(data, tmp_path):
     result = mm.embed(files, top=data / "ala2/ala2.gro", skip=7, stride=40, temperature=500, label=["a", "ü"])
     result.save(tmp_path / "cv.h5")
     with h5py.File(tmp_path / "cv.h5") as file:
-        assert (file.attrs["format"], file.attrs["format_version"]) == ("mdmanifold", 1)
+        assert (file.attrs["format"], file.attrs["format_version"]) == ("mdmanifold", 2)
         assert list(file["files"].asstr()) == list(map(str, files))
         np.testing.assert_array_equal(file["frame"], [*range(7, 12501, 40), *range(7, 6251, 40)])
         np.testing.assert_array_equal(file["time"], file["frame"][:] * np.array([4, 8])[file["trajectory"][:]])
@@ -126,15 +130,19 @@ def test_the_file_opens_without_this_package(data, tmp_path):
 def test_compare_gives_the_maps_of_embed(folding):
     comparison = mm.compare(folding, stride=20)
     assert list(comparison) == list(METHODS) == list(comparison.to_dataframe().index)
-    for method in "diffusion", "isomap", "pca":
-        np.testing.assert_allclose(comparison[method].cv, mm.embed(folding, stride=20, method=method).cv, atol=1e-2)
+    for method in "kinetic", "diffusion", "isomap", "pca":
+        alone = mm.embed(folding, stride=20, method=method)
+        np.testing.assert_allclose(comparison[method].cv, alone.cv, atol=1e-2)
+        np.testing.assert_allclose(comparison[method].record.space, alone.record.space, atol=1e-2)
     assert len({result.quality.intrinsic_dimension for result in comparison.values()}) == 1
 
 
 def test_options_are_checked_before_the_work():
     with pytest.raises(TypeError, match="Did you mean 'components'"):
         mm.embed("missing.xtc", n_components=3)
-    with pytest.raises(mm.InputError, match="--method tica"):
-        mm.embed("missing.xtc", lag=3)
+    with pytest.raises(mm.InputError, match="--method kinetic or tica"):
+        mm.embed("missing.xtc", method="pca", lag=3)
+    with pytest.raises(mm.InputError, match="--sigma is a setting of --method sketchmap, not of diffusion"):
+        mm.embed("missing.xtc", alpha=1, sigma=1)
     with pytest.raises(mm.InputError, match="no method 'umap'"):
         mm.embed("missing.xtc", method="umap")

@@ -12,7 +12,7 @@ import numpy as np
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding import outliers
 from mdmanifold.embedding.estimator import Embedding, Placement, fixed_signs
-from mdmanifold.embedding.linear.moments import Moments, principal_axes
+from mdmanifold.embedding.linear.moments import Moments, on_circles, principal_axes
 from mdmanifold.errors import InputError
 from mdmanifold.sampling import stratified_sample
 
@@ -42,13 +42,7 @@ class LinearEmbedding(Embedding):
 
     def _inputs(self, data: np.ndarray) -> np.ndarray:
         """Float64 features: each angle as a point on a circle of its own length, and very wide rows reduced."""
-        values = data.astype(float)
-        if self.periods is not None:
-            periods = np.broadcast_to(self.periods, values.shape[1])
-            periodic = periods > 0
-            radius = periods[periodic] / (2 * np.pi)
-            angles = values[:, periodic] / radius
-            values = np.hstack([values[:, ~periodic], radius * np.cos(angles), radius * np.sin(angles)])
+        values = on_circles(data, np.broadcast_to(0 if self.periods is None else self.periods, data.shape[1]))
         return values if self.basis_ is None else values @ self.basis_
 
     def _fit_rows(self, rows: Rows, weights: np.ndarray) -> Placement:

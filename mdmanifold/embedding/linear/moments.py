@@ -34,6 +34,16 @@ class Moments:
         return self.scatter / self.weight
 
 
+def on_circles(data: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """A float64 copy: the plain columns, then the cosines and the sines of the angles times their circles' radii."""
+    values, periodic = data.astype(float), periods > 0
+    if not periodic.any():
+        return values
+    radius = periods[periodic] / (2 * np.pi)
+    angles = values[:, periodic] / radius
+    return np.hstack([values[:, ~periodic], radius * np.cos(angles), radius * np.sin(angles)])
+
+
 def principal_axes(covariance: np.ndarray, floor: float = 1e-12) -> tuple[np.ndarray, np.ndarray]:
     """Falling variances and (features, axes) directions, without those below `floor` times the largest."""
     variances, axes = np.linalg.eigh(covariance)

@@ -1,0 +1,1 @@
+"""The kinetic map, in which time chooses the coordinates."""
