@@ -80,7 +80,7 @@ def correlation_rows(cv: np.ndarray, rows: Rows) -> list[float | None]:
         later = rows.later(origins, lag)
         early, late = cv[origins[later >= 0]] - mean, cv[later[later >= 0]] - mean
         now = 2 * (early * late).sum(axis=0) / np.maximum((early**2 + late**2).sum(axis=0), 1e-300)
-        for column in np.flatnonzero(now < 1 / np.e):
+        for column in np.flatnonzero(now < np.exp(-1)):
             if found[column] is None:
                 share = (np.log(before[column]) + 1) / np.log(before[column] / max(now[column], 0.01))
                 found[column] = float(lag_before + share * (lag - lag_before))

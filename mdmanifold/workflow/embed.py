@@ -48,7 +48,7 @@ def _kinetic_or_diffusion(material: Material, options: Options) -> Record:
         assert isinstance(estimator, KineticMap)
         placement = estimator.embed_if_resolved(material.rows)
         may_be_any_table = not material.frames.recipe.has_atoms and np.isnan(material.source.origin.time).all()
-        if placement is None:
+        if placement is None or placement.slow is None:
             reason = "no motion outlasts the step from one frame to the next, so they are unordered or far apart"
         elif may_be_any_table and looks_sorted(placement.slow, material.rows.runs):
             reason = "the rows have no times and never return to earlier values, as in a table that was sorted"

@@ -90,13 +90,18 @@ class Covariances:
     @property
     def grain(self) -> np.ndarray:
         """Per function, the share of all weight that one pair has where the function is large."""
-        return np.divide(*self.squares[::-1], out=np.ones(len(self.mean)), where=self.squares[0] > 0) / self.sums.weight
+        once, twice = self.squares
+        return np.divide(twice, once, out=np.ones(len(once)), where=once > 0) / self.sums.weight
 
 
 def _of_pairs(basis: Basis, data: np.ndarray, weights: np.ndarray) -> Covariances:
     early, late = np.split(basis(data), 2)
     sums, rounded = early + late, weights.astype(np.float32)
     squares = np.array([rounded, rounded**2]) @ sums**2
-    found = Moments.of(sums, rounded), Moments.of(early - late, rounded)
-    exact = (Moments(each.weight, each.mean.astype(float), each.scatter.astype(float)) for each in found)
-    return Covariances(*exact, squares.astype(float))  # type: ignore[call-arg, arg-type]
+    return Covariances(_moments(sums, rounded), _moments(early - late, rounded), squares.astype(float))
+
+
+def _moments(values: np.ndarray, weights: np.ndarray) -> Moments:
+    """Products are quick in float32, and their sums over many pieces need float64."""
+    found = Moments.of(values, weights)
+    return Moments(found.weight, found.mean.astype(float), found.scatter.astype(float))
