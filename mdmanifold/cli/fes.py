@@ -54,14 +54,16 @@ def fes(
     json
         Print the grid and the basins as one JSON object.
     """
-    from mdmanifold.formats.outputs import unused_name
+    from mdmanifold.formats.outputs import Destination
     from mdmanifold.results.surface import Surface
     from mdmanifold.views.saving import claim_figure
     from mdmanifold.workflow.analysis import analyse
 
-    path = claim_figure(output or unused_name("fes.png"), inputs)
+    destination = Destination(output, "fes.png")
+    claim_figure(destination.likely, inputs)
     found = Surface(analyse(inputs, columns, Options(source, energy, surface, finding, table, bias)))
-    found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or ())
+    with destination.reserved() as path:
+        found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or ())
     if json:
         print(dumps({"figure": str(path)} | (found.basins().to_dict() if basins else {}) | found.to_dict()))
     else:
