@@ -15,7 +15,11 @@ Tree: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Origin:
-    """Where each row came from. Rows are in input order, so each file's and each run's rows are consecutive."""
+    """Where each row came from. Each file's rows are consecutive, and so are each run's.
+
+    Inputs are numbered as the user gave them. Restart parts are put in order, so `trajectory` need not rise; walkers
+    that share a file are taken one by one, so `frame` need not either.
+    """
 
     files: tuple[str, ...]
     """Per input: its absolute path, or a description in angle brackets for an object in memory."""
@@ -34,6 +38,13 @@ class Origin:
 
     run_starts: np.ndarray
     """Per run: its first row. A file may hold several runs, and a run may go on through several files."""
+    dt_given: bool = False
+    """Whether --dt set the times. It is not stored: only the pairing of frames with a bias asks."""
+
+    def input_spans(self) -> dict[int, slice]:
+        """The rows of each input that has any, by its index into `files`, in the order of the rows."""
+        edges = [*np.flatnonzero(np.diff(self.trajectory, prepend=-1)).tolist(), len(self.trajectory)]
+        return {int(self.trajectory[start]): slice(start, stop) for start, stop in pairwise(edges)}
 
     def run_spans(self) -> list[slice]:
         """The rows of each run, within which one row follows another in time."""

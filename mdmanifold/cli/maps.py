@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from mdmanifold.embedding.registry import METHODS, MethodOptions
+from mdmanifold.embedding.registry import AUTO, METHODS, MethodOptions
 from mdmanifold.formats.outputs import Destination
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
@@ -20,7 +20,7 @@ def _flattened(title: str, **more: Any) -> Parameter:
     return Parameter(name="*", group=Group.create_ordered(title), **more)
 
 
-MethodName: Any = Literal[*METHODS]
+MethodName: Any = Literal[AUTO, *METHODS]
 Inputs = Annotated[str, Parameter(required=True)]
 Output = Annotated[str | None, Parameter(name=["--output", "-o"])]
 Reading = Annotated[InputOptions | None, _flattened("Input")]
@@ -34,7 +34,7 @@ Running = Annotated[RunOptions | None, _flattened("Running", negative=None)]
 def embed(
     *inputs: Inputs,
     output: Output = None,
-    method: MethodName = "diffusion",
+    method: MethodName = AUTO,
     json: bool = False,
     reading: Reading = None,
     mapping: Mapping = None,
@@ -57,7 +57,7 @@ def embed(
     output
         The HDF5 file; the plot is written beside it. By default cv.h5, or a free name like it.
     method
-        The kind of map.
+        The kind of map. auto is kinetic where time supports it, else diffusion; a method's own setting selects it.
     json
         Print the summary as one JSON object.
     """

@@ -41,6 +41,7 @@ class Result(Listed):
     Attributes
     ----------
     cv : (frames, components) coordinates, in input order.
+    slow, layout : of a kinetic map, (frames, few) slow coordinates and their (frames, 2) Sammon map; else None.
     trajectory, frame : per row, the index into `files`, and the frame's index within that file.
     time : per row, in ps; NaN where the input has no real time.
     log_weight : per row, for biased runs; else None.
@@ -53,6 +54,7 @@ class Result(Listed):
         self.record = record
         self._inputs = None if all(map(is_path, as_list(inputs))) else inputs  # no path leads back to an object
         self.cv, self.log_weight = record.cv, record.log_weight
+        self.slow, self.layout = record.slow, record.layout
         self.settings, self.notes = record.settings, record.notes
         origin = record.origin
         self.files, self.trajectory, self.frame, self.time = origin.files, origin.trajectory, origin.frame, origin.time

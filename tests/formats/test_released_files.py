@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 import mdmanifold as mm
-from mdmanifold.embedding.registry import METHODS
 
 
-@pytest.mark.parametrize("name", [*METHODS, "torsions"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in Path(__file__).parent.glob("format1/*.h5")))
 def test_format_1_opens_projects_and_finds_its_frames(name, data, tmp_path):
     path = Path(__file__).parent / "format1" / f"{name}.h5"
     result, trajectory, top = mm.load(path), data / "ala2/metad.xtc", data / "ala2/ala2.gro"

@@ -25,11 +25,12 @@ def _input(record: Record) -> str:
         "taking one frame in {:,}": None if settings.get("stride", 1) == 1 else settings["stride"],
     }
     chosen = ", ".join(words.format(value) for words, value in choices.items() if value is not None)
+    described = METHODS[record.model.method].features(as_used(record)) or record.recipe.describe()
     selection = f", selected by {settings['select']}" if settings.get("select") else ""
     return (
         f"We analysed {len(record.cv):,} frames from {'one run' if runs == 1 else f'{runs:,} runs'}"
         f"{f' ({chosen})' if chosen else ''} with mdmanifold {__version__}. "
-        f"Frames were described by {record.recipe.describe()}{selection}."
+        f"Frames were described by {described}{selection}."
     )
 
 
