@@ -5,6 +5,8 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,7 @@ from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import write_folder
 from mdmanifold.results.passage import Passage
-from mdmanifold.views.saving import save_figure
+from mdmanifold.views.saving import write_figure
 from mdmanifold.workflow.analysis import Analysis
 from mdmanifold.workflow.subject import Frame
 
@@ -36,15 +38,14 @@ def save_basins(
     folder, subject = Path(folder), analysis.subject
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and the basins need a folder. Choose another name.")
-    with tempfile.TemporaryDirectory() as scratch:
-        stage = Path(scratch)  # also spares mdtraj's writers the names that they cannot open
+    with _staging(folder) as stage:
         if subject.has_structures or samples:
             for entry in description["basins"]:
                 name = f"basin_{entry['number']}"
                 _save_pdb(subject.structures([entry["row"]]), stage / f"{name}.pdb")
                 entry["structure"] = str(folder / f"{name}.pdb")
                 if samples:
-                    sample_structures(analysis, entry["row"], samples).save_xtc(str(stage / f"{name}.xtc"))
+                    _save_xtc(sample_structures(analysis, entry["row"], samples), stage / f"{name}.xtc")
                     entry["sample"] = str(folder / f"{name}.xtc")
             if passage is not None:
                 _save_pdb(passage.structures(), stage / "path.pdb")
@@ -53,9 +54,9 @@ def save_basins(
                 _save_pdb(subject.structures([nearest.row]), stage / "nearest.pdb")
                 description["nearest"]["structure"] = str(folder / "nearest.pdb")
         if passage is not None:
-            save_figure(passage.figure(), stage / "path.png")
-        save_figure(views.landscape.figure(analysis, basins=True), stage / "basins.png")
-        save_figure(views.landscape.figure(analysis, errors=True, basins=True), stage / "errors.png")
+            write_figure(passage.figure(), stage / "path.png")
+        write_figure(views.landscape.figure(analysis, basins=True), stage / "basins.png")
+        write_figure(views.landscape.figure(analysis, errors=True, basins=True), stage / "errors.png")
         _write_labels(analysis, stage / "frames.csv")
         description["files"] = {file.name: _digest(file) for file in sorted(stage.iterdir())}
         (stage / _INDEX).write_text(json.dumps({"format": "mdmanifold basins"} | description, indent=1))
@@ -77,6 +78,30 @@ def _write_labels(analysis: Analysis, path: Path) -> None:
     origin = analysis.subject.ensemble.origin
     columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
     pd.DataFrame(columns).to_csv(path, index=False)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A temporary folder, which also spares mdtraj's writers the names that they cannot open."""
+    try:
+        with tempfile.TemporaryDirectory() as stage:
+            yield Path(stage)
+    except OSError as error:
+        raise InputError(
+            f"Could not write {folder}: {error.strerror or error}. Its files are first made in the temporary folder, "
+            "which TMPDIR sets. Any earlier files are unchanged."
+        ) from error
+
+
+def _save_xtc(structures: "mdtraj.Trajectory", path: Path) -> None:
+    """It is read back, since mdtraj does not notice when the last bytes fail to reach the disk."""
+    import mdtraj
+
+    with suppress(RuntimeError):
+        structures.save_xtc(str(path))
+        if len(mdtraj.load_xtc(str(path), top=structures.topology)) == len(structures):
+            return
+    raise OSError(f"{path.name} was cut short")
 
 
 def _save_pdb(structures: "mdtraj.Trajectory", path: Path) -> None:
