@@ -1,6 +1,6 @@
 """Free-energy surfaces, F = -kT ln p: of all frames, of each system, and the differences between systems."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,7 +72,8 @@ def system_free_energies(density: Density, unit: EnergyUnit) -> dict[str, Grid]:
         (density.estimate(density.histogram(ensemble.weights, runs)), density.support(density.histogram(None, runs)))
         for runs in ensemble.systems.values()
     ]
-    return dict(zip(ensemble.systems, _relative(density, unit, fields), strict=True))
+    grids = zip(ensemble.systems, _relative(density, unit, fields), strict=True)
+    return {name: replace(grid, unmasked=grid.unmasked * ensemble.relative_kt(name)) for name, grid in grids}
 
 
 def difference(grid: Grid, reference: Grid) -> Grid:
@@ -93,11 +94,10 @@ def _relative(density: Density, unit: EnergyUnit, fields: list[tuple[np.ndarray,
 
 def error_map(density: Density, systems: list[Blocks]) -> np.ndarray:
     """The standard error of -ln p in each cell, in kT."""
-    weights, shape = density.ensemble.weights, density.lattice.shape
-    masses = np.zeros((_MAP_REPLICATES, density.lattice.size))
-    for seed, blocks in enumerate(systems):
-        sums = np.array([density.histogram(weights, piece).ravel() for piece in blocks.pieces])
-        masses += blocks.resample(sums, _MAP_REPLICATES, seed)
+    ensemble, shape, size = density.ensemble, density.lattice.shape, density.lattice.size
+    cells, masses = np.where(density.outliers, size, density.cells), np.zeros((_MAP_REPLICATES, size))
+    for seed, (name, blocks) in enumerate(zip(ensemble.systems, systems, strict=True)):
+        masses += ensemble.resample(name, blocks, cells, size + 1, _MAP_REPLICATES, seed)[:, :size]
 
     def log_probability(mass: np.ndarray) -> np.ndarray:
         return np.log(density.estimate(mass.reshape(shape)) + 1e-300)

@@ -30,9 +30,13 @@ class Blocks:
     def long_enough(self) -> bool:
         return bool(self.length >= 2 * self.inefficiency.max())
 
+    def draw(self, replicates: int, seed: int) -> np.ndarray:
+        """(replicates, blocks): how much each block counts."""
+        return np.random.default_rng(seed).standard_exponential((replicates, len(self.pieces)))
+
     def resample(self, sums: np.ndarray, replicates: int, seed: int) -> np.ndarray:
         """(replicates, columns) shares, from the (blocks, columns) sums of weight."""
-        drawn = np.random.default_rng(seed).standard_exponential((replicates, len(self.pieces))) @ sums
+        drawn = self.draw(replicates, seed) @ sums
         return drawn / drawn.sum(axis=1, keepdims=True)
 
     def widening(self) -> np.ndarray:
@@ -66,8 +70,33 @@ def automatic_blocks(runs: list[slice], labels: np.ndarray, weights: np.ndarray,
     sums *= exchanging
     excess = sums - np.outer(sums.sum(axis=1), sums.sum(axis=0) / (sums.sum() or 1))
     inefficiency = np.array([statistical_inefficiency(series) for series in excess.T]) * step
-    count = np.clip(rows / (_BLOCK_OVER_INEFFICIENCY * inefficiency.max()), _FEWEST_BLOCKS, _MOST_BLOCKS)
-    return Blocks(_cut(runs, min(int(count), rows)), inefficiency)
+    return Blocks(_cut(runs, min(_block_count(rows, inefficiency), rows)), inefficiency)
+
+
+def parallel_blocks(runs: list[slice], influence: np.ndarray) -> Blocks:
+    """Blocks that each hold the same part of every run, so that replicas which swap places stay in one block.
+
+    `influence` is (steps, basins): what each of equal parts of the runs does to each basin's share.
+    """
+    steps, lengths = len(influence), [run.stop - run.start for run in runs]
+    inefficiency = np.array([statistical_inefficiency(series) for series in influence.T])
+    first_steps = part_starts(steps, min(_block_count(steps, inefficiency), steps))
+    cuts = [run.start + part_starts(length, steps)[first_steps] for run, length in zip(runs, lengths, strict=True)]
+    pieces = [[slice(*each[block : block + 2]) for each in cuts] for block in range(len(first_steps) - 1)]
+    return Blocks(pieces, inefficiency * sum(lengths) / steps)
+
+
+def part_starts(length: int, parts: int) -> np.ndarray:
+    """Where each of equal parts begins, and where the last ends: item i lies in part i * parts // length.
+
+    >>> part_starts(10, 4)
+    array([ 0,  3,  5,  8, 10])
+    """
+    return -(-np.arange(parts + 1) * length // parts)
+
+
+def _block_count(length: int, inefficiency: np.ndarray) -> int:
+    return int(np.clip(length / (_BLOCK_OVER_INEFFICIENCY * inefficiency.max()), _FEWEST_BLOCKS, _MOST_BLOCKS))
 
 
 def statistical_inefficiency(series: np.ndarray) -> float:

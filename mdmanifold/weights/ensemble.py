@@ -8,10 +8,18 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.record import Origin, Weights
+from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, parallel_blocks, whole_runs
+from mdmanifold.weights.coupling import Coupling, couplings, links_runs
+from mdmanifold.weights.mbar import Mbar, steps_of
+
+_BRUSHED = 0.01
+"""A run with less than this share of a state's usual frames was not in it: states overlap on any map."""
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """`system` is a key of `systems`, and `labels` give every row of the ensemble a number below `count`."""
+
     origin: Origin
     given: Weights | None = None
 
@@ -49,6 +57,111 @@ class Ensemble:
     def runs_like(self, row: int) -> list[slice]:
         """The runs of the system that a row belongs to."""
         return next(runs for runs in self.systems.values() if any(run.start <= row < run.stop for run in runs))
+
+    @cached_property
+    def couplings(self) -> dict[str, Coupling]:
+        """Of the systems that were given windows or temperatures."""
+        return dict(zip(self.systems, couplings(self.given), strict=False))
+
+    @cached_property
+    def is_reweighted(self) -> bool:
+        """False also where every system merely keeps its own temperature."""
+        return self.given is not None and not (self.couplings and not self.given.log_weight.any())
+
+    def is_coupled(self, system: str) -> bool:
+        """Whether MBAR joins its runs, which then need no transitions to say how much each state holds."""
+        return self._mbar(system) is not None
+
+    def exchanges(self, system: str) -> bool:
+        """Whether its runs may swap replicas, so that a change of state from row to row is no transition."""
+        return self.is_coupled(system) and self.couplings[system].kind == "temperature"
+
+    def relative_kt(self, system: str) -> float:
+        """Its kT over that of the energy unit."""
+        return self.couplings[system].relative_kt if self.couplings else 1.0
+
+    def links(self, system: str, labels: np.ndarray, count: int) -> np.ndarray:
+        """(count, count): the states whose ratio the weights fix, with or without transitions between them.
+
+        Weights that were supplied are taken at their word. MBAR knows only what the biases depend on, and cannot see
+        a barrier elsewhere, so there a run must have had frames in both states.
+        """
+        runs = self.systems[system]
+        supplied = len(runs) > 1 and links_runs(self.given)
+        if not (supplied or self.is_coupled(system)):
+            return np.zeros((count, count), bool)
+        frames = np.array([np.bincount(labels[run], self.weights[run] > 0, count) for run in runs])
+        usual = np.outer(frames.sum(axis=1), frames.sum(axis=0) / frames.sum())
+        visits = (frames.sum(axis=0, keepdims=True) > 0) if supplied else frames > _BRUSHED * usual
+        return visits.T @ visits
+
+    def blocks(self, system: str, labels: np.ndarray, watched: np.ndarray) -> Blocks:
+        """Blocks that outlast the memory of the labels for which `watched` is true."""
+        runs, count = self.systems[system], len(watched)
+        if (mbar := self._mbar(system)) is None:
+            return automatic_blocks(runs, labels, self.weights, watched)
+        sums = self._sums_by_part(system, labels, count, len(mbar.shifts)) * watched
+        changes = sums - mbar.shifts @ self._makers(system, labels, count).T * watched
+        return parallel_blocks(runs, changes - np.outer(changes.sum(axis=1), sums.sum(axis=0) / (sums.sum() or 1)))
+
+    def replicas(self, system: str, count: int) -> Blocks:
+        """Whole runs as blocks."""
+        runs, name = self.systems[system], system or "this map"
+        if self.is_coupled(system):
+            raise InputError(
+                f"--resample runs cannot be used on {name}, whose runs are {self.couplings[system].kind}s and not "
+                "replicas of each other. Leave it out."
+            )
+        if len(runs) < 2:
+            raise InputError(
+                f"--resample runs cannot be used on {name}, which has {len(runs)} run(s). "
+                "Use --resample blocks, or --resample runs with two or more replicas."
+            )
+        return whole_runs(runs, count)
+
+    def resample(
+        self, system: str, blocks: Blocks, labels: np.ndarray, count: int, replicates: int, seed: int
+    ) -> np.ndarray:
+        """(replicates, count) shares of the system's weight. `blocks` are from `blocks` or `replicas`."""
+        sums = np.zeros((len(blocks.pieces), count))
+        for total, piece in zip(sums, blocks.pieces, strict=True):
+            total += np.bincount(_joined(labels, piece), _joined(self.weights, piece), count)
+        return self._shares(system, labels, sums, blocks.draw(replicates, seed))
+
+    def partial_shares(self, system: str, labels: np.ndarray, count: int, parts: np.ndarray) -> np.ndarray:
+        """(n, count) shares of the system's weight, where each of (n, steps) `parts` picks equal parts of every run."""
+        return self._shares(system, labels, self._sums_by_part(system, labels, count, parts.shape[1]), parts)
+
+    def _mbar(self, system: str) -> Mbar | None:
+        return self.couplings[system].mbar if self.couplings else None
+
+    def _makers(self, system: str, labels: np.ndarray, count: int) -> np.ndarray:
+        mbar, runs = self._mbar(system), self.systems[system]
+        assert mbar is not None
+        return mbar.makers(_joined(self.weights, runs), _joined(labels, runs), count)
+
+    def _sums_by_part(self, system: str, labels: np.ndarray, count: int, parts: int) -> np.ndarray:
+        runs = self.systems[system]
+        if (mbar := self._mbar(system)) is None:
+            part = np.concatenate([np.arange(run.stop - run.start) * parts // (run.stop - run.start) for run in runs])
+        else:
+            part = steps_of(runs) * parts // len(mbar.shifts)
+        sums = np.bincount(part * count + _joined(labels, runs), _joined(self.weights, runs), parts * count)
+        return sums.reshape(parts, count)
+
+    def _shares(self, system: str, labels: np.ndarray, sums: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """With each of the (parts, count) `sums` times its factor, and MBAR's offsets refitted by one Newton step."""
+        drawn = factors @ sums
+        if (mbar := self._mbar(system)) is not None:
+            of_step = factors[:, np.arange(len(mbar.shifts)) * len(sums) // len(mbar.shifts)]
+            shifts = of_step @ mbar.shifts / np.maximum(of_step.mean(axis=1, keepdims=True), 1e-300)
+            changes = shifts @ self._makers(system, labels, sums.shape[1]).T / np.maximum(sums.sum(axis=0), 1e-300)
+            drawn *= np.exp(-changes.clip(-200, 200))
+        return drawn / np.maximum(drawn.sum(axis=1, keepdims=True), 1e-300)
+
+
+def _joined(values: np.ndarray, runs: list[slice]) -> np.ndarray:
+    return np.concatenate([values[run] for run in runs])
 
 
 def effective_sample_size(weights: np.ndarray) -> Any:
