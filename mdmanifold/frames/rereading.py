@@ -1,13 +1,12 @@
 """The frames of a finished map, read again: never from files that have changed."""
 
 import os
-import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.features.measure import Measure, superpose
 from mdmanifold.frames.fingerprints import fingerprint
@@ -37,15 +36,10 @@ def reopen(record: Record, inputs: Any = None, top: Any = None) -> "Reread":
         raise InputError(
             f"The map was made from {counted(len(files), 'input')}, not from {len(items)}. Give them all, in order."
         )
-    with _quietly():
+    with collected_warnings(withheld=True):
         if record.recipe.has_atoms:
             return Reread(record, _same_trajectories(record, items, as_list(top)))
         return Reread(record, _same_tables(record, items))
-
-
-def _quietly() -> warnings.catch_warnings:
-    """The warnings were given when the map was made."""
-    return warnings.catch_warnings(action="ignore", category=InputWarning)
 
 
 def _still_there(name: str) -> str:
@@ -167,5 +161,5 @@ class Reread:
     def _plan(self) -> Design:
         systems, recipe = self._systems, self._record.recipe
         assert isinstance(recipe, AtomRecipe)
-        with _quietly():
+        with collected_warnings(withheld=True):
             return follow_recipe(systems, recipe)

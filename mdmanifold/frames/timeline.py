@@ -113,7 +113,7 @@ def choose_rows(
 ) -> ChosenFrames:
     """Apply label, dt, skip, begin, end and stride, and join restart parts. Of two repeated frames the later counts."""
     labels = (options.label,) if isinstance(options.label, str) else tuple(options.label or [""] * len(timelines))
-    _check(options, len(labels), len(timelines))
+    _check(options, labels, len(timelines))
     runs, lengths = [0], [line.length for line in timelines]
     for index, (part, following) in enumerate(pairwise(timelines)):
         kept = _frames_before_restart(part, following) if labels[index] == labels[index + 1] else None
@@ -138,14 +138,17 @@ def choose_rows(
     return ChosenFrames(timed, frames, labels, tuple(runs), tuple(notes))
 
 
-def _check(options: InputOptions, n_labels: int, n_inputs: int) -> None:
+def _check(options: InputOptions, labels: Sequence[str], n_inputs: int) -> None:
     if options.skip < 0 or options.stride < 1:
         raise InputError(f"--skip must be 0 or more and --stride 1 or more, not {options.skip} and {options.stride}.")
     if options.dt is not None and not 0 < options.dt < np.inf:
         raise InputError(f"--dt is the time between frames in ps and must be positive, not {options.dt:g}.")
-    if n_labels != n_inputs:
+    for label in map(str, labels):
+        if (legible := label.encode(errors="replace").decode()) != label:
+            raise InputError(f"The label {legible!r} is not UTF-8. Save the script that gives it as UTF-8.")
+    if len(labels) != n_inputs:
         raise InputError(
-            f"Got {counted(n_labels, 'label')} for {counted(n_inputs, 'input')}. Give --label once per input."
+            f"Got {counted(len(labels), 'label')} for {counted(n_inputs, 'input')}. Give --label once per input."
         )
 
 

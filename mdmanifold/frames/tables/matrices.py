@@ -69,14 +69,17 @@ def check_distances(matrix: np.ndarray, name: str, square: bool) -> None:
 
 
 def _read_hdf5(path: str | os.PathLike[str]) -> tuple[np.ndarray, str]:
-    import h5py
+    from mdmanifold.checked_hdf5 import check_texts, opening
 
     try:
-        with h5py.File(path, "r") as file:
+        with opening(path) as file:
+            check_texts(file)
             dataset = file["matrix"]
             require_memory(
                 dataset.nbytes, f"The matrix in {path}", "Give the trajectory itself, which needs no matrix."
             )
             return dataset[()].reshape(len(dataset), -1), str(dataset.attrs.get("unit", ""))
-    except (OSError, KeyError) as error:
-        raise InputError(f"{path} holds no /matrix that can be read. Write one with mdmanifold matrix.") from error
+    except OSError as error:
+        raise InputError(
+            f"{path} holds no /matrix, or is damaged ({error}). Write one with mdmanifold matrix."
+        ) from error
