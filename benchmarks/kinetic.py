@@ -1,6 +1,6 @@
 """The kinetic map beside deeptime: how slow its coordinates and states are, and its time for a million frames.
 
-    python kinetic.py [FOLDER] [--frames N]
+    python kinetic.py [FOLDER] [--frames N] [--solvated N]
 
 FOLDER, or $MDMANIFOLD_DATA, is searched for EncoderMap's asp7 and glu7 (.xtc and .pdb) and for the whole folding run.
 Without it, the test data's folding run is scored, which holds every third frame and so scores lower.
@@ -74,7 +74,7 @@ def by_hand(path, top):
     atoms = mdtraj.load_topology(top).select("name CA")[::2]
     pairs = np.column_stack(np.triu_indices(len(atoms), 1))
     chunks = mdtraj.iterload(path, 50_000, top=top, atom_indices=atoms)
-    model, cells, _ = markov_model([mdtraj.compute_distances(chunk, pairs, periodic=False) for chunk in chunks])
+    model, cells, _ = markov_model([mdtraj.compute_distances(chunk, pairs) for chunk in chunks])
     states = model.pcca(3)
     return per_cell(model, states.assignments)[np.concatenate(cells)], model.mfpt(*states.sets[:2])
 
@@ -87,7 +87,7 @@ def print_scores(folder):
 
     def by_kinetic_map(blocks):
         result = mm.embed(blocks)
-        return lambda block: result.project(block).slow
+        return lambda block: result.project(block).record.slow
 
     def cut(frames):
         edges = np.arange(21) * len(frames) // 20
@@ -115,24 +115,30 @@ def print_scores(folder):
         )
 
 
-def print_times(n_frames):
-    from timing import heading, protein_files, row, run_command, run_process
+def print_times(n_frames, n_solvated):
+    from MDAnalysisTests.datafiles import GRO
+    from timing import heading, protein_files, row, run_command, run_process, solvated
 
-    def embed(count):
-        path, top = protein_files(count)
+    def embed(path, top):
         return run_command("embed", path, "--top", top, "-o", "kinetic.h5")
 
-    embed(5000)  # compile
-    ours, theirs = embed(n_frames), run_process(Path(__file__).absolute(), "--by-hand", *protein_files(n_frames))
-    heading(f"{n_frames:,} frames of 62 atoms, to states and rates", "Program", "Seconds", "Peak GB")
-    row("`mdmanifold embed`", f"{ours.seconds:.1f} ({theirs.seconds / ours.seconds:.1f}x)", f"{ours.gigabytes:.2f}")
-    row("mdtraj and deeptime", f"{theirs.seconds:.1f}", f"{theirs.gigabytes:.2f}")
+    embed(*protein_files(5000))  # compile
+    heading("From a file to states and rates", "Input", "`embed`, s", "GB", "mdtraj and deeptime, s", "GB", "Ratio")
+    jobs = {
+        f"{n_frames:,} frames of 62 atoms": protein_files(n_frames),
+        f"{n_solvated:,} solvated frames of 214 residues": (solvated(n_solvated), GRO),
+    }
+    for name, files in jobs.items():
+        ours, theirs = embed(*files), run_process(Path(__file__).absolute(), "--by-hand", *files)
+        cells = [cell for run in (ours, theirs) for cell in (f"{run.seconds:.1f}", f"{run.gigabytes:.2f}")]
+        row(name, *cells, f"{theirs.seconds / ours.seconds:.1f}x")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path, default=os.environ.get("MDMANIFOLD_DATA"))
     parser.add_argument("--frames", type=int, default=1_000_000)
+    parser.add_argument("--solvated", type=int, default=10_000)
     parser.add_argument("--by-hand", nargs=2, help="only run the peer, on this trajectory and topology")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -140,4 +146,4 @@ if __name__ == "__main__":
         by_hand(*arguments.by_hand)
     else:
         print_scores(arguments.folder)
-        print_times(arguments.frames)
+        print_times(arguments.frames, arguments.solvated)

@@ -10,7 +10,7 @@ from mdmanifold.sampling import farthest_points, stratified_sample
 
 DEFAULT_COUNT = 2048
 _POOL_PER_LANDMARK = 16  # frames sampled to weigh each landmark; a longer input is only searched for rare states
-_PIVOTS, _REMOTE_PER_PIVOT = 128, 32
+_PIVOTS, _REMOTE_PER_PIVOT = 64, 64
 _CANDIDATES_PER_LANDMARK = 3
 
 

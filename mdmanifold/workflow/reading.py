@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from mdmanifold.parallel import cluster_map, ordered_map
 R = TypeVar("R")
 
 _MOST_IN_MEMORY = 250e6  # bytes
+_SPOOLING = 2e-9  # seconds a byte, to write it to a temporary file and read it back
 _BYTES_PER_ROW = 144
 """At the peak of a job, beyond 16 for each component."""
 
@@ -65,13 +67,23 @@ class ReadRows(Rows):
         return ArrayRows(data, self.runs)
 
     def kept(self) -> Rows:
-        """The same rows for several passes, decoded only once where that is possible."""
+        """The same rows for several passes, decoded only once where that is possible and saves time."""
         n_bytes = self[:1].nbytes * len(self)
         if self.client is not None:
             return self
         if n_bytes <= _MOST_IN_MEMORY or self.frames.space.metric == "precomputed":
             return self.in_memory()
-        return _SpooledRows(self) if n_bytes < shutil.disk_usage(tempfile.gettempdir()).free / 2 else self
+        has_room = n_bytes < shutil.disk_usage(tempfile.gettempdir()).free / 2
+        return _SpooledRows(self) if has_room and self._seconds_per_byte() > _SPOOLING else self
+
+    def _seconds_per_byte(self) -> float:
+        """Of reading, at best. A solute alone is decoded faster than it is written; one in water is not."""
+        rates = []
+        for piece in self.pieces()[:3]:
+            start = time.perf_counter()
+            n_bytes = self[piece].nbytes
+            rates.append((time.perf_counter() - start) / n_bytes)
+        return min(rates)
 
 
 def _unchanged(data: np.ndarray) -> np.ndarray:

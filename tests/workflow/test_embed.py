@@ -97,11 +97,13 @@ def test_turning_every_frame_changes_no_map(method, features, folding):
 
 
 @pytest.mark.parametrize("method", ["kinetic", "diffusion", "sammon", "tica"])
-def test_chunks_threads_and_the_temporary_file_change_nothing(method, data, monkeypatch):
+@pytest.mark.parametrize("spooling", [0, np.inf])
+def test_chunks_threads_and_the_temporary_file_change_nothing(method, spooling, data, monkeypatch):
     job = {"inputs": data / "ala2/run2.xtc", "top": data / "ala2/ala2.gro", "method": method, "landmarks": 300}
     expected = mm.embed(**job)
     monkeypatch.setattr(rows, "_NUMBERS_PER_PIECE", 5000)
     monkeypatch.setattr(reading, "_MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(reading, "_SPOOLING", spooling)
     found = mm.embed(**job, threads=3)
     np.testing.assert_allclose(found.cv, expected.cv, atol=1e-6)
     np.testing.assert_array_equal(found.time, expected.time)

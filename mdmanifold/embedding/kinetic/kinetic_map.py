@@ -97,7 +97,7 @@ class KineticMap(Embedding):
         vars(self).pop("_parts", None)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
-        linear = fit_linear_stage(rows, weights, self.distance, self.standardize, self.lag, self.n_components, rng)
+        linear = fit_linear_stage(rows, weights, self.distance, self.standardize, self.lag, self.n_components)
         self.projection_, self.lag_ = linear.projection.to_tree(), int(linear.lag)
         asked = int({"auto": _LANDMARKS, "all": DEFAULT_COUNT}.get(str(self.n_landmarks), self.n_landmarks))
         count = min(asked, DEFAULT_COUNT, max(len(linear.points) // _POINTS_PER_LANDMARK, 2))

@@ -52,8 +52,9 @@ def fit_linear_stage(
     standardize: bool,
     lag: int | None,
     dimensions: int,
-    rng: np.random.Generator,
 ) -> LinearStage:
+    """It takes no seed, so that the lag and the space in which states are found depend on the frames alone."""
+    rng = np.random.default_rng(0)
     features = Features.fit(sample_of(rows, np.flatnonzero(weights)), metric, standardize)
     if metric.name == "rmsd":
         starts, counts = representative_rows(rows, metric, _PAIRS, weights, rng)
