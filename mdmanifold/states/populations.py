@@ -6,7 +6,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.states.states import States
-from mdmanifold.states.transitions import count_transitions, exchanging_with
+from mdmanifold.states.transitions import count_transitions, exchanging_with, rows_of
 from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, whole_runs
 
 _REPLICATES = 2000
@@ -22,6 +22,8 @@ class Populations:
     shares: np.ndarray
     transitions: np.ndarray
     """[from, to]: arrivals in one state's core when the last core visited was another's."""
+    visits: np.ndarray
+    """Those arrivals, and the runs that begin there."""
     exchanging: np.ndarray
     """Whether a state was both reached from the most populated one and left for it, directly or through others."""
     replicates: np.ndarray
@@ -31,6 +33,11 @@ class Populations:
     def errors(self) -> np.ndarray:
         settled = self.exchanging & (self.exchanging.sum() > 1 or len(self.shares) == 1)
         return np.where(settled, self.replicates.std(axis=0), np.nan)
+
+    @property
+    def intervals(self) -> np.ndarray:
+        """(states, 2): where 95% of the resampled populations lie."""
+        return np.where(np.isnan(self.errors), np.nan, np.quantile(self.replicates, [0.025, 0.975], axis=0)).T
 
     @property
     def delta_f(self) -> np.ndarray:
@@ -53,17 +60,19 @@ class Sampling:
         for seed, (name, runs) in enumerate(states.ensemble.systems.items()):
             shares = _sums(states, runs)
             shares /= shares.sum()
-            transitions, links = count_transitions(states, runs)
+            transitions, links, visits = count_transitions(states, runs)
             exchanging = exchanging_with(int(shares.argmax()), links)
             self.blocks.append(blocks := _blocks(states, name, resample, exchanging))
             drawn = blocks.resample(np.array([_sums(states, piece) for piece in blocks.pieces]), _REPLICATES, seed)
             ratios = np.divide(drawn, shares, out=np.ones_like(drawn), where=shares > 0)
             replicates = shares * ratios ** blocks.widening() * _boundary_ratios(states, runs)
-            self.systems[name] = Populations(shares, transitions, exchanging, replicates / replicates.sum(1)[:, None])
+            replicates /= replicates.sum(axis=1, keepdims=True)
+            self.systems[name] = Populations(shares, transitions, visits, exchanging, replicates)
             all_links |= links
         self.pooled = Populations(
             np.bincount(states.labels, states.ensemble.weights),
             np.sum([each.transitions for each in self.systems.values()], axis=0),
+            np.sum([each.visits for each in self.systems.values()], axis=0),
             exchanging_with(0, all_links),
             np.mean([each.replicates for each in self.systems.values()], axis=0),
         )
@@ -85,7 +94,8 @@ def convergence(states: States, steps: int = 50) -> tuple[np.ndarray, np.ndarray
 
 def _sums(states: States, runs: list[slice]) -> np.ndarray:
     """The weight in each state."""
-    return np.sum([np.bincount(states.labels[run], states.ensemble.weights[run], len(states)) for run in runs], axis=0)
+    rows = rows_of(runs)[0]
+    return np.bincount(states.labels[rows], states.ensemble.weights[rows], len(states))
 
 
 def _blocks(states: States, system: str, resample: str, exchanging: np.ndarray) -> Blocks:
@@ -102,7 +112,7 @@ def _blocks(states: States, system: str, resample: str, exchanging: np.ndarray) 
 
 def _boundary_ratios(states: States, runs: list[slice]) -> np.ndarray:
     """(replicates, states) factors on the populations from boundaries drawn elsewhere, alike for every system."""
-    rows, count = np.r_[tuple(runs)], len(states)
+    rows, count = rows_of(runs)[0], len(states)
     mass = np.bincount(states.microstates[rows], states.ensemble.weights[rows], len(states.memberships))
     usual, doubtful = _sums(states, runs), (mass > 0) & (states.memberships.max(axis=1) < 0.75)
     memberships, mass = states.memberships[doubtful], mass[doubtful]

@@ -8,20 +8,27 @@ _SPILL = 0.05
 """A run with less than this share of a state's usual population only brushed it: states overlap on any map."""
 
 
-def count_transitions(states: States, runs: list[slice]) -> tuple[np.ndarray, np.ndarray]:
-    """The [from, to] counts within these runs, and which of them show a real exchange."""
-    visits, n_states = [states.labels[run][states.in_core[run]] for run in runs], len(states)
-    counts = np.array([np.bincount(cores, minlength=n_states) for cores in visits])
-    usual = counts.sum(axis=0) / max(counts.sum(), 1)
-    transitions, links = np.zeros((n_states, n_states), dtype=int), np.zeros((n_states, n_states), dtype=bool)
-    for cores, count in zip(visits, counts, strict=True):
-        changes = np.flatnonzero(cores[1:] != cores[:-1])
-        pairs = cores[changes].astype(int) * n_states + cores[changes + 1]
-        found = np.bincount(pairs, minlength=transitions.size).reshape(transitions.shape)
-        transitions += found
-        reached = count >= _SPILL * usual * len(cores)
-        links |= (found > 0) & np.outer(reached, reached)
-    return transitions, links
+def rows_of(runs: list[slice]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of some runs, and each one's run as an index into them."""
+    starts, stops = np.array([(run.start, run.stop) for run in runs], int).reshape(-1, 2).T
+    run = np.repeat(np.arange(len(runs)), stops - starts)
+    return np.arange(len(run)) + (stops - np.cumsum(stops - starts))[run], run
+
+
+def count_transitions(states: States, runs: list[slice]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The [from, to] counts within these runs, which of them show a real exchange, and each state's visits."""
+    (rows, run), size = rows_of(runs), len(states)
+    in_core = states.in_core[rows]
+    cores, run = states.labels[rows[in_core]].astype(int), run[in_core]
+    held = np.bincount(run * size + cores, minlength=len(runs) * size).reshape(-1, size)
+    reached = held >= _SPILL * np.outer(held.sum(axis=1), held.sum(axis=0) / max(held.sum(), 1))
+    changes = np.flatnonzero((cores[1:] != cores[:-1]) & (run[1:] == run[:-1]))
+    source, target = cores[changes], cores[changes + 1]
+    transitions = np.bincount(source * size + target, minlength=size**2).reshape(size, size)
+    real, links = reached[run[changes], source] & reached[run[changes], target], np.zeros((size, size), bool)
+    links[source[real], target[real]] = True
+    firsts = cores[np.flatnonzero(np.diff(run, prepend=-1))]
+    return transitions, links, transitions.sum(axis=0) + np.bincount(firsts, minlength=size)
 
 
 def exchanging_with(state: int, links: np.ndarray) -> np.ndarray:

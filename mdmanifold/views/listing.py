@@ -5,8 +5,12 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 NOT_DETERMINED = "not determined"
+_PICOSECONDS = {"s": 1e12, "ms": 1e9, "µs": 1e6, "ns": 1e3, "ps": 1.0}
 
 
 @dataclass(frozen=True)
@@ -57,3 +61,45 @@ def with_error(value: float, error: float | None, sign: str = "") -> str:
         return f"{value:{sign}.3g}"
     decimals = max(1 - math.floor(math.log10(error)), 0)
     return f"{value:{sign}.{decimals}f} ± {error:.{decimals}f}"
+
+
+def time_scale(time: float, unit: str) -> tuple[float, str]:
+    """The size and name of the unit that suits a time in "ps". Any other unit is kept."""
+    suited = ((size, name) for name, size in _PICOSECONDS.items() if unit == "ps" and time >= 0.9995 * size)
+    return next(suited, (1.0, unit))
+
+
+def time_text(time: float, unit: str, digits: int = 3) -> str:
+    """
+    >>> time_text(127_100_000, "ps"), time_text(0.25, "ps"), time_text(44_512, "frames"), time_text(1, "frames")
+    ('127 µs', '0.25 ps', '44,500 frames', '1 frame')
+    """
+    size, name = time_scale(time, unit)
+    number = _rounded(time / size, digits)
+    return f"{number} {'frame' if (number, name) == ('1', 'frames') else name}".rstrip()
+
+
+def with_time_error(time: float | None, error: float | None, unit: str) -> str:
+    """A time whose interval would reach zero is given only roughly.
+
+    >>> with_time_error(44_512, 3100, "ps"), with_time_error(44_512, 31_000, "ps"), with_time_error(1234, 167, "")
+    ('44.5 ± 3.1 ns', 'about 45 ns', '1,230 ± 170')
+    """
+    if time is None or error is None or math.isnan(time):
+        return NOT_DETERMINED
+    if 1.96 * error >= time:
+        return f"about {time_text(time, unit, 2)}"
+    size, name = time_scale(time, unit)
+    place = 1 - math.floor(math.log10(max(error, 1e-3 * time) / size))
+    return " ± ".join(f"{round(x / size, place):,.{max(place, 0)}f}" for x in (time, error)) + f" {name}".rstrip()
+
+
+def json_values(values: Any) -> Any:
+    """Arrays as lists, with None for what is not finite."""
+    if isinstance(values, np.ndarray | float):
+        return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return values
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):,.12g}"

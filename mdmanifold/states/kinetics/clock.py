@@ -1,0 +1,98 @@
+"""Which rows follow which in time, and after how long."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdmanifold.record import Origin
+
+_GAP = 4
+"""A step this many times as long as those beside it means that frames are missing."""
+_ENOUGH_PAIRS = 65_536
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Some runs as unbroken stretches of rows, each with its own time between rows."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    intervals: np.ndarray
+    unit: str
+    """Either "ps", or "frames" of the input, before any stride."""
+
+    @classmethod
+    def of(cls, origin: Origin, runs: Sequence[slice]) -> "Clock":
+        starts, stops = np.array([(run.start, run.stop) for run in runs]).T
+        intervals = _intervals(origin.time, starts, stops)
+        if not intervals.any() or (intervals[stops - starts > 1] <= 0).any():
+            strides = np.diff(origin.frame[runs[(stops - starts).argmax()]][:100])
+            stride = np.median(strides[strides > 0]) if (strides > 0).any() else 1.0
+            return cls(starts, stops, np.full(len(starts), stride), "frames")
+        gaps = _gaps(origin)
+        gaps = gaps[(gaps > starts[0]) & (gaps < stops[np.searchsorted(starts, gaps) - 1])]
+        if len(gaps):
+            starts, stops = np.sort(np.append(starts, gaps)), np.sort(np.append(stops, gaps))
+            intervals = _intervals(origin.time, starts, stops)
+        return cls(starts, stops, intervals, "ps")
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    @property
+    def duration(self) -> float:
+        return float((self.lengths - 1) @ self.intervals)
+
+    @property
+    def tick(self) -> float:
+        """The shortest lag that nearly all frames allow."""
+        return self._quantile(self.intervals, 0.9)
+
+    @property
+    def typical_duration(self) -> float:
+        """Of the stretch that a typical frame is in."""
+        return self._quantile((self.lengths - 1) * self.intervals, 0.5)
+
+    def pairs(self, lag: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows, those `lag` later or else the next ones, and the time between them.
+
+        At a long lag, neighbouring pairs tell the same, so in long runs only some are taken.
+        """
+        apart = np.divide(lag, self.intervals, out=np.ones(len(self.starts)), where=self.intervals > 0)
+        apart = apart.round().clip(1).astype(int)
+        counts = (self.lengths - apart).clip(0)
+        stride = max(min(round(lag / self.tick) // 2, int(counts.sum()) // _ENOUGH_PAIRS), 1)
+        rows, taken = _ranges(self.starts, counts, stride)
+        return rows, rows + np.repeat(apart, taken), np.repeat(apart * self.intervals, taken)
+
+    def _quantile(self, values: np.ndarray, share: float) -> float:
+        order = np.argsort(values)
+        frames = np.cumsum(self.lengths[order] - 1)
+        return float(values[order[np.searchsorted(frames, share * frames[-1])]])
+
+
+def _intervals(time: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """From the first known time to the last, since single precision spoils each step. 0 without two times."""
+    known = np.flatnonzero(~np.isnan(time))
+    first, last = np.searchsorted(known, starts), np.searchsorted(known, stops) - 1
+    intervals, timed = np.zeros(len(starts)), last > first
+    first, last = known[first[timed]], known[last[timed]]
+    intervals[timed] = (time[last] - time[first]) / (last - first)
+    return intervals
+
+
+def _gaps(origin: Origin) -> np.ndarray:
+    """The rows before which frames are missing. Late times in single precision stand still and jump: that is none."""
+    steps = np.diff(origin.time)
+    steps[origin.run_starts[1:] - 1] = 0
+    beside = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))[: len(steps)]
+    return np.flatnonzero((steps > _GAP * beside) & (beside > 0)) + 1
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every `stride`th of the rows in these ranges, and how many came from each."""
+    bounds = np.append(0, np.cumsum(counts))
+    taken = np.diff(-(-bounds // stride))
+    return np.arange(0, bounds[-1], stride) + np.repeat(starts - bounds[:-1], taken), taken
