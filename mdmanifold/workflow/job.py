@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +18,12 @@ from mdmanifold.options.keywords import Options
 from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
-from mdmanifold.record import Weights
-from mdmanifold.weights.bias import warn_of_unused
-from mdmanifold.weights.opening import open_weights, weigh
+from mdmanifold.weights.weighing import Weigher, Weighing
 from mdmanifold.workflow.reading import ReadRows
 
+__all__ = ["Job", "Weighing"]
+
 _COVERAGE_LANDMARKS = 256
-
-
-class Weighing(NamedTuple):
-    """What a job found out about its frames' weights, for the fields of `Record` with these names."""
-
-    weights: Weights | None = None
-    notes: tuple[str, ...] = ()
-    suspected_bias: str = ""
 
 
 class Job:
@@ -47,7 +39,7 @@ class Job:
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
             raise InputError(f"The number of threads must be a whole number of at least 1, not {self.run.threads!r}.")
         options[EnergyOptions].unit()
-        self._weights = open_weights(options[BiasOptions], options[EnergyOptions], self.inputs)
+        self._weigher = Weigher(options[BiasOptions], options[EnergyOptions], self.inputs)
 
     @contextmanager
     def running(self, client: Any = None) -> Iterator[Any]:
@@ -68,10 +60,7 @@ class Job:
             yield client
 
     def weigh(self, source: ReadRows, rows: Rows) -> Weighing:
-        if self._weights is None:
-            warn_of_unused(source.frames.weight_columns)
-            return Weighing()
-        return Weighing(*weigh(self._weights, source.origin, lambda: _rough_map(source.frames.space, rows)))
+        return self._weigher.weigh(source.frames, source.origin, lambda: _rough_map(source.frames.space, rows))
 
 
 def _rough_map(space: Space, rows: Rows) -> np.ndarray:

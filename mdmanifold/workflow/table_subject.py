@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold.errors import InputError
+from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.frames.tables.table import read_table, side_by_side
 from mdmanifold.frames.tables.table_frames import open_tables
 from mdmanifold.landscape.projection import Coordinate, Projection
@@ -15,8 +15,7 @@ from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
-from mdmanifold.weights.bias import warn_of_unused
-from mdmanifold.weights.opening import open_weights, weigh
+from mdmanifold.weights.weighing import Weigher
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.subject import Subject
@@ -26,13 +25,18 @@ class TableSubject(Subject):
     """One or two columns of tables, taken as they are."""
 
     def __init__(self, inputs: Sequence[Any], columns: str | None, options: Options):
+        with collected_warnings() as messages:
+            self._read(inputs, columns, options)
+        self.warnings = tuple(messages)
+
+    def _read(self, inputs: Sequence[Any], columns: str | None, options: Options) -> None:
         energy, rows, bias = options[EnergyOptions], options[RowOptions], options[BiasOptions]
         self.unit = energy.unit()
         inputs = list(map(read_table, inputs))
         if rows.label is None and not re.fullmatch(r"[\d,\s-]+", str(columns)):
             inputs = side_by_side(inputs)
         self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
-        weights = open_weights(bias, energy, inputs)
+        weigher = Weigher(bias, energy, inputs)
         frames = open_tables(self._inputs, self._options)
         features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
         names = frames.space.names
@@ -43,8 +47,7 @@ class TableSubject(Subject):
             )
         coordinates = tuple(map(Coordinate.spanning, names, table.data.T, features.periods))
         origin = frames.origin()
-        warn_of_unused(() if weights else frames.weight_columns)
-        given, weight_notes = weigh(weights, origin, lambda: table.data) if weights else (None, ())
+        given, weight_notes, self.suspected_bias = weigher.weigh(frames, origin, lambda: table.data)
         self.ensemble = Projection(origin, given, points=table.data, coordinates=coordinates)
         self.notes = (*frames.notes, *weight_notes)
 

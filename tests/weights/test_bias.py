@@ -85,7 +85,8 @@ def test_an_unbiased_job_has_no_weights():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"bias": [COLVAR]}, "--bias-column.*metad.rbias"),
+        ({"bias": pd.DataFrame({"a.bias": [1.0, 2.0], "b.rbias": [3.0, 1.0]})}, "--bias-column.*b.rbias"),
+        ({"weights": [COLVAR], "weight_column": "metad.rbias"}, "an energy, not a weight"),
         ({"bias": [COLVAR], "bias_column": ["opes.bias"]}, "no column 'opes.bias'"),
         ({"bias": [COLVAR], "bias_column": ["metad.bias", "metad.rbias"]}, "do not add up"),
         ({"bias": [COLVAR, COLVAR], "bias_column": ["metad.rbias"]}, "one for each input"),

@@ -1,0 +1,79 @@
+"""Umbrella windows, known by how their runs lie: each is held in one place, and reaches into its neighbours'.
+
+Free runs that overlap and have forgotten their start would spread over the same ground. Runs that sit in different
+basins do not overlap, and runs too short to forget their start are not held.
+"""
+
+import numpy as np
+
+from mdmanifold.frames.source import Frames
+from mdmanifold.record import Origin
+
+_FEWEST_RUNS, _MOST_RUNS = 3, 256
+_FEWEST_ROWS, _ROWS = 32, 128
+_DRIFT = 0.5
+"""How far a held run's mean may move from one half to the other, in standard deviations. A random walk's moves 2."""
+_APART, _TOUCHING = 1.5, 5.0
+"""Distances between two runs' means, in standard deviations along the line that joins them."""
+_MOST_FEATURES = 256
+
+
+def windows(frames: Frames, origin: Origin) -> str:
+    for runs in origin.systems().values():
+        # Windows that each start from the last one's checkpoint look like the parts of one run.
+        parts = [part for run in runs for part in _by_file(run, origin) if part.stop - part.start >= _FEWEST_ROWS]
+        if len(parts) < _FEWEST_RUNS or frames.space.metric == "precomputed":
+            continue
+        parts = parts[:: -(-len(parts) // _MOST_RUNS)]
+        count = min(_ROWS, *(part.stop - part.start for part in parts)) // 2 * 2
+        rows = np.concatenate([np.linspace(part.start, part.stop - 1, count).astype(int) for part in parts])
+        if lie_like_windows(_features(frames, rows).reshape(len(parts), count, -1)):
+            return (
+                f"Each of the {len(parts)} runs is held in its own place and overlaps the next, as umbrella windows do. "
+                "Add --windows FILE, or for runs at different temperatures --run-temperature and --energy."
+            )
+    return ""
+
+
+def lie_like_windows(points: np.ndarray) -> bool:
+    """Whether most runs are held, and lie in chains within which most pairs are apart. `points` is (runs, rows, features)."""
+    from scipy.sparse.csgraph import connected_components
+
+    early, late = np.split(points, 2, axis=1)
+    starts, means = early.mean(axis=1), late.mean(axis=1)
+    # [i, j] is run i seen along the line to run j. Lines are drawn from the first halves and all else is measured on
+    # the second, since among many features some line separates any two samples.
+    widths, gaps, drifts = np.empty((3, len(points), len(points)))
+    for run, start in enumerate(starts):
+        lines = starts - start
+        widths[run] = (late[run] @ lines.T).std(axis=0)
+        gaps[run] = np.sum((means - means[run]) * lines, axis=1)
+        drifts[run] = np.abs(lines @ (means[run] - start))
+    held = np.sum(drifts < _DRIFT * widths, axis=1) >= (len(points) - 1) / 2
+    chains = connected_components(gaps < _TOUCHING * np.minimum(widths, widths.T))[1]
+    apart = gaps > _APART * np.maximum(widths, widths.T)
+    sizes = np.bincount(chains)
+    pairs_apart = np.bincount(chains, np.sum(apart & (chains == chains[:, None]), axis=1))
+    strung_out = (sizes >= _FEWEST_RUNS) & (3 * pairs_apart > 2 * sizes * (sizes - 1))
+    return bool(held.mean() >= 0.75 and strung_out[chains].mean() >= 0.5)
+
+
+def _by_file(run: slice, origin: Origin) -> list[slice]:
+    edges = [run.start, *(run.start + 1 + np.flatnonzero(np.diff(origin.trajectory[run]))), run.stop]
+    return list(map(slice, edges[:-1], edges[1:]))
+
+
+def _features(frames: Frames, rows: np.ndarray) -> np.ndarray:
+    """(rows, few), in which straight lines mean something."""
+    random, space = np.random.default_rng(0), frames.space
+    if space.metric == "rmsd":
+        first, second = random.integers(space.shape[0], size=(2, _MOST_FEATURES))
+        pieces = (frames.take(piece) for piece in np.array_split(rows, -(-len(rows) // 256)))
+        return np.concatenate([np.linalg.norm(xyz[:, first] - xyz[:, second], axis=2) for xyz in pieces])
+    picked = random.permutation(space.shape[0])[:_MOST_FEATURES]
+    values = np.concatenate([frames.take(piece)[:, picked] for piece in np.array_split(rows, -(-len(rows) // 256))])
+    periods = np.zeros(len(picked)) if space.periods is None else space.periods[picked]
+    angles, plain = values[:, periods > 0] * (2 * np.pi / periods[periods > 0]), values[:, periods == 0]
+    if not space.unit:  # a table's columns have units of their own
+        plain = plain / np.maximum(plain.std(axis=0), 1e-300)
+    return np.hstack([plain, np.cos(angles), np.sin(angles)])
