@@ -27,11 +27,15 @@ _COVERAGE_LANDMARKS = 256
 
 
 class Job:
-    """Checks what can be checked without the frames."""
+    """Checks what can be checked without the frames.
+
+    `stated` is what the user said of these inputs, where `options` hold a temperature inherited from a map. No weights
+    are made at an inherited one.
+    """
 
     KINDS = (InputOptions, EnergyOptions, BiasOptions, RunOptions)
 
-    def __init__(self, inputs: Any, options: Options) -> None:
+    def __init__(self, inputs: Any, options: Options, stated: EnergyOptions | None = None) -> None:
         self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
         self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
         if not self.inputs:
@@ -39,7 +43,7 @@ class Job:
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
             raise InputError(f"The number of threads must be a whole number of at least 1, not {self.run.threads!r}.")
         options[EnergyOptions].unit()
-        self._weigher = Weigher(options[BiasOptions], options[EnergyOptions], self.inputs)
+        self._weigher = Weigher(options[BiasOptions], stated or options[EnergyOptions], self.inputs)
 
     @contextmanager
     def running(self, client: Any = None) -> Iterator[Any]:

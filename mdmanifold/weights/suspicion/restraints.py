@@ -29,14 +29,14 @@ def windows(frames: Frames, origin: Origin) -> str:
         rows = np.concatenate([np.linspace(part.start, part.stop - 1, count).astype(int) for part in parts])
         if lie_like_windows(_features(frames, rows).reshape(len(parts), count, -1)):
             return (
-                f"Each of the {len(parts)} runs is held in its own place and overlaps the next, as umbrella windows do. "
+                f"Each of the {len(parts)} runs is held in one place and overlaps the next, as umbrella windows do. "
                 "Add --windows FILE, or for runs at different temperatures --run-temperature and --energy."
             )
     return ""
 
 
 def lie_like_windows(points: np.ndarray) -> bool:
-    """Whether most runs are held, and lie in chains within which most pairs are apart. `points` is (runs, rows, features)."""
+    """Whether most of (runs, rows, features) are held, and lie in chains within which most pairs are apart."""
     from scipy.sparse.csgraph import connected_components
 
     early, late = np.split(points, 2, axis=1)
