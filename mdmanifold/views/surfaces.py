@@ -1,13 +1,13 @@
 """Free-energy surfaces and other fields on their grid, as filled contours or curves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import contourpy
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm, Colormap
+from matplotlib.colors import BoundaryNorm, Colormap, LogNorm
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
@@ -105,6 +105,18 @@ def draw_systems(
     for ax, (name, change) in zip(axes[len(systems) :], changes.items(), strict=True):
         draw_difference(ax, change)
         ax.set_title(plain(f"{name} \N{MINUS SIGN} {next(iter(systems))}"))
+
+
+def draw_overlap(ax: Axes, overlap: np.ndarray, names: Sequence[str], kind: str, system: str) -> None:
+    """MBAR's overlap matrix. Runs are well joined where an unbroken band follows the diagonal."""
+    scale = LogNorm(1e-3, 1)
+    image = ax.imshow(np.ma.masked_less(overlap, 1e-3), ERROR_COLOURS, scale, origin="lower", aspect="auto")
+    ticks = range(0, len(names), -(-len(names) // 8))
+    labels = [plain(names[tick] if len(names[tick]) <= 18 else f"...{names[tick][-15:]}") for tick in ticks]
+    ax.set_xticks(ticks, labels, rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
+    ax.set_yticks(ticks, labels, fontsize=7)
+    ax.set_title(plain(f"Overlap of the {kind}s" + (f" of {system}" if system else "")))
+    ax.figure.colorbar(image, ax=ax, label="Share of frames", pad=0.03, aspect=22)
 
 
 def _draw_field(ax: Axes, grid: Grid, levels: np.ndarray, colours: Colormap, label: str) -> None:

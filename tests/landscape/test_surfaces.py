@@ -106,7 +106,7 @@ def test_one_far_frame_does_not_squeeze_the_rest(rng):
     points[77] = [500, 0]
     surface = free_energy(points)
     assert surface.grid.axes[0].max() < 6
-    assert "1 stray frame" in repr(surface)
+    assert "1 outlying frame" in repr(surface)
 
 
 def test_a_far_rare_state_stays_on_the_grid(rng):
