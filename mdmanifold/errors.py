@@ -10,6 +10,8 @@ from functools import wraps
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
+from mdmanifold.memory import free_memory, ulimits
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -64,16 +66,18 @@ def keeping_warnings(job: Callable[P, R]) -> Callable[P, R]:
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Refuse, before it starts, a job that cannot fit in memory."""
-    if n_bytes < 1e8:  # asking takes longer than a small job
+    if n_bytes < 1e8 and not ulimits():  # asking takes longer than a small job
         return
-    from mdmanifold.memory import free_memory
-
     free, limit = free_memory()
     if n_bytes > free:
         way_out = f" under {limit}. Raise that limit, or make the job smaller" if limit else ""
         raise InputError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free{way_out}. {remedy}"
+            f"{job} needs about {_amount(n_bytes)} of memory, and {_amount(free)} is free{way_out}. {remedy}"
         )
+
+
+def _amount(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e8 else f"{n_bytes / 1e6:.1f} MB"
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

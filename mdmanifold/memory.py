@@ -1,10 +1,9 @@
 """How much more memory this process may take, which in a queue or a container is less than the machine has."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-import psutil
 
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which is blank in cgroups v2: the files with the limit and the usage, and the prefix in memory.stat.
@@ -12,21 +11,31 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+_FOR_LIBRARIES = 400_000_000
+"""Addresses for code and buffers that are yet to be loaded. OpenBLAS, if refused its own, asks again for ever."""
 
 
 def free_memory() -> tuple[int, str]:
     """The bytes left under the tightest limit, and that limit's name, which is empty for the machine's own."""
-    free, limit = min([(psutil.virtual_memory().available, ""), *_under_ulimit(), *_in_cgroups()])
+    import psutil
+
+    limits = [(psutil.virtual_memory().available, ""), *_in_cgroups()]
+    for flag, most in ulimits().items():
+        used = psutil.Process().memory_info()
+        taken = used.vms if flag == "-v" else used.data
+        limits.append((most - taken - _FOR_LIBRARIES, f"the limit set by `ulimit {flag}`"))
+    free, limit = min(limits)
     return max(free, 0), limit
 
 
-def _under_ulimit() -> Iterator[tuple[int, str]]:
-    if psutil.LINUX:
-        process = psutil.Process()
-        used = process.memory_info()
-        for resource, taken, flag in (psutil.RLIMIT_AS, used.vms, "-v"), (psutil.RLIMIT_DATA, used.data, "-d"):
-            if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
-                yield limit - taken, f"the limit set by `ulimit {flag}`"
+def ulimits() -> dict[str, int]:
+    """The limits in force on this process's addresses, in bytes, by the shell's flag."""
+    if sys.platform != "linux":
+        return {}
+    import resource
+
+    limits = {"-v": resource.getrlimit(resource.RLIMIT_AS)[0], "-d": resource.getrlimit(resource.RLIMIT_DATA)[0]}
+    return {flag: most for flag, most in limits.items() if most != resource.RLIM_INFINITY}
 
 
 def _in_cgroups() -> Iterator[tuple[int, str]]:

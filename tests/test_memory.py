@@ -44,13 +44,15 @@ def test_without_limits_the_machine_decides(cgroups):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux enforces it")
-def test_ulimit_limits_the_job(cgroups):
+@pytest.mark.parametrize(("room", "fits", "too_much"), [(GB, 0.4 * GB, 0.7 * GB), (GB // 5, None, 1000)])
+def test_ulimit_limits_the_job_and_leaves_room_for_libraries(cgroups, room, fits, too_much):
     process = psutil.Process()
     before = process.rlimit(psutil.RLIMIT_AS)
-    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + GB // 2, before[1]))
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + room, before[1]))
     try:
-        require_memory(0.2 * GB, "A job", "Stride.")
+        if fits:
+            require_memory(fits, "A job", "Stride.")
         with pytest.raises(InputError, match="ulimit -v"):
-            require_memory(0.6 * GB, "A job", "Stride.")
+            require_memory(too_much, "A job", "Stride.")
     finally:
         process.rlimit(psutil.RLIMIT_AS, before)
