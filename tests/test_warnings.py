@@ -2,9 +2,12 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import make_dataclass
 
+import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 
+import mdmanifold as mm
 from mdmanifold.errors import InputWarning, collected_warnings, keeping_warnings, warn
 from mdmanifold.parallel import cluster_map, ordered_map, using_threads
 
@@ -44,3 +47,13 @@ def test_a_job_keeps_its_warnings_beside_those_that_it_inherits():
 
     with pytest.warns(InputWarning):
         assert job("both", "old").warnings == ("new", "both", "old")
+
+
+def test_a_map_stores_what_embed_warned_of(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=300), "y": rng.normal(size=300), "kind": rng.integers(3, size=300)})
+    with pytest.warns(InputWarning) as given:
+        mm.embed(table, method="pca")
+    with warnings.catch_warnings(action="ignore"):
+        saved = mm.embed(table, method="pca").save(tmp_path / "cv.h5")
+    assert list(mm.load(saved).record.warnings) == [str(each.message) for each in given]

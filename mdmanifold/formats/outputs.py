@@ -132,7 +132,3 @@ def _fill(
             stack.enter_context(writing(folder / name)).write_bytes(content)
     for path in stale:
         path.unlink()
-
-
-def unused_name(name: str, *companions: str) -> Path:
-    return Destination(None, name, *companions).likely

@@ -9,6 +9,7 @@ import pytest
 import xarray
 
 import mdmanifold as mm
+from mdmanifold.frames.tables.matrices import read_matrix
 
 RELEASED = Path(__file__).parent / "format1" / "pca.h5"
 
@@ -59,6 +60,16 @@ def test_a_damaged_map_is_refused_or_unchanged(saved, tmp_path):
 
     outcomes = [outcome(read, path) for path in damaged(saved, tmp_path / "damaged.h5", 80)]
     assert outcomes.count(None) > 40
+    assert outcomes.count(None) + outcomes.count(content(read(saved))) == len(outcomes)
+
+
+def test_a_damaged_matrix_is_refused_or_unchanged(data, tmp_path):
+    def read(path):
+        return read_matrix(path, None)
+
+    saved = mm.matrix(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro", stride=100).save(tmp_path / "matrix.h5")
+    outcomes = [outcome(read, path) for path in damaged(saved, tmp_path / "damaged.h5", 30)]
+    assert outcomes.count(None) > 15
     assert outcomes.count(None) + outcomes.count(content(read(saved))) == len(outcomes)
 
 
