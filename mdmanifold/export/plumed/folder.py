@@ -1,38 +1,45 @@
 """From a saved map to a folder in which PLUMED computes the same coordinates."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import depth_first_order
 
-from mdmanifold.distances.metrics import Metric
-from mdmanifold.embedding.registry import METHODS
+from mdmanifold import units
 from mdmanifold.errors import InputError, warn
-from mdmanifold.export.plumed.script import INPUT, PlumedInput, as_in_pdb, is_our_plumed_file
-from mdmanifold.export.plumed.surrogate import FAITHFUL, Error, Sample, fit_kernels, fit_linear, principal_axes
-from mdmanifold.export.viewer_frames import covering_rows
+from mdmanifold.export.plumed import remarks
+from mdmanifold.export.plumed.formulas import USELESS, Coordinate, choose_formulas
+from mdmanifold.export.plumed.metadynamics import BiasAxis, bias_actions
+from mdmanifold.export.plumed.sample import FAITHFUL, Sample
+from mdmanifold.export.plumed.script import INPUT, PlumedInput, is_our_plumed_file
 from mdmanifold.formats.outputs import claim, write_folder
-from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.repair import Repair
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.options.keywords import from_settings
 from mdmanifold.record import Record
-from mdmanifold.sampling import stratified_sample
 from mdmanifold.workflow.map_subject import MapSubject
 
-_MOST_FRAMES, _FEWEST_FRAMES = 12_000, 20
-_MOST_COORDINATES = 50_000_000
-_MOST_FEATURES = 3000
-_USELESS = 0.5  # error; the formula then misses a quarter of a coordinate's variance
-_EXACT = 0.03
 _REMEDY = "A diffusion map of many frames usually exports well, and PCA and TICA export exactly."
 
 
-def export_plumed(subject: MapSubject, folder: Path, system: str | None) -> tuple[list[str], dict[str, float]]:
-    """Write the folder. Returns what a user must know about it, and each coordinate's relative error."""
+def export_plumed(
+    subject: MapSubject,
+    folder: Path,
+    system: str | None,
+    formula: Literal["sparse", "full"] = "sparse",
+    bias_columns: bool = False,
+) -> tuple[list[str], dict[str, float]]:
+    """Write the folder. Returns what a user must know about it, and each coordinate's relative error.
+
+    The bias is along cv1, or with `bias_columns` along the subject's one or two coordinates.
+    """
     record = subject.record
+    if formula not in ("sparse", "full"):
+        raise InputError(f"The formula is {formula!r}, but it must be 'sparse' or 'full'.")
     if not record.recipe.has_atoms:
         raise InputError(
             "This map was made from a table, so PLUMED cannot compute it from atoms. Embed the trajectory itself."
@@ -41,33 +48,28 @@ def export_plumed(subject: MapSubject, folder: Path, system: str | None) -> tupl
         if not folder.is_dir():
             raise InputError(f"{folder} is a file, and a PLUMED input needs a folder. Choose another name.")
         claim(folder / INPUT, is_our_plumed_file)
-    frames = subject.reread.frames()
+    frames, source = subject.reread.frames(), _input_of(record, system)
     assert isinstance(frames, TrajectoryFrames)
-    source = _input_of(record, system)
-    repair = frames.whole.repairs[source]
-    same_system = np.array([each is repair for each in frames.whole.repairs])
-    rows, sample = _sample(record, np.flatnonzero(same_system[record.origin.trajectory]), len(repair.atoms))
-    xyz = frames.whole.take(rows)
-
-    script = PlumedInput()
-    if repair.ignored_box is None and len(repair.carried) > 1:
-        script.make_whole(_paths(repair, xyz[0]))
-    # PLUMED does not relabel symmetric atoms, so the formula must be fitted to frames without that step.
-    measure = replace(frames.measure, symmetries=(), reference=as_in_pdb(frames.measure.reference))
-    how, error = _add_formula(script, measure, repair.atoms, xyz, sample, METHODS[record.model.method].is_linear)
-
-    def listed(values: np.ndarray) -> str:
-        return ", ".join(f"{value:.3f} for {name}" for name, value in zip(record.cv_names, values, strict=True))
-
-    accuracy = (
-        f"RMS error against the stored coordinates, as a share of their standard deviation: {listed(error.stored)}. "
-        f"On frames that were not fitted: {listed(error.new)}."
-    )
-    if error.worst > _USELESS:
+    if source in frames.whole.completions:
+        raise InputError(
+            "This system lacks some of the map's atoms, which PLUMED would need. Embed it, and export that."
+        )
+    sample, repair = Sample(record, subject.reread, frames, source), frames.whole.repairs[source]
+    coordinates = choose_formulas(record, subject.reread, frames, sample, formula == "full")
+    accuracy, worst = remarks.accuracy(coordinates), max(each.error.worst for each in coordinates)
+    if worst > USELESS:
         raise InputError(f"This map cannot be exported faithfully: no smooth formula follows it. {accuracy} {_REMEDY}")
+
+    names = [each.name for each in subject.ensemble.coordinates] if bias_columns else record.cv_names[:1]
+    pushed, kt = [coordinates[record.cv_names.index(name)] for name in names], _thermal_energy(subject)
+    axes = [BiasAxis(each.pushed, each.pushed_values[sample.targets.real]) for each in pushed]
+    if constant := [axis.label for axis in axes if not axis.width]:
+        raise InputError(f"{constant[0]} is the same in every frame, so nothing can be biased along it.")
     notes = [
-        f"It computes {', '.join(record.cv_names)} {how}.",
+        *map(remarks.formula, coordinates),
         accuracy,
+        remarks.beyond_the_frames(coordinates),
+        *remarks.bias(pushed, axes, kt is not None),
         f"Atom numbers count from 1 in the {frames.whole.readers[source].n_atoms:,} atoms of "
         f"{os.path.basename(record.origin.files[source])}. If that file was stripped of atoms that come before these, "
         "they are not the simulation's numbers.",
@@ -76,15 +78,38 @@ def export_plumed(subject: MapSubject, folder: Path, system: str | None) -> tupl
         notes.append(
             "The trajectory's box is meaningless, so molecules are not made whole: add WHOLEMOLECULES for that."
         )
-    if error.worst > FAITHFUL:
-        rough = ", ".join(np.array(record.cv_names)[error.larger > FAITHFUL])
+    if rough := ", ".join(each.name for each in coordinates if each.error.worst > FAITHFUL):
         notes.append(f"For {rough} this is not a faithful copy of the map, only a smooth approximation. {_REMEDY}")
-        warn(
-            f"{rough} cannot be exported faithfully: the error reaches {error.worst:.2f}, and the limit is {FAITHFUL}."
-        )
-    files = {name: text.encode(errors="replace") for name, text in script.files(len(record.cv_names), notes).items()}
-    write_folder(folder, files, is_our_plumed_file)
-    return notes, dict(zip(record.cv_names, error.stored.tolist(), strict=True))
+        warn(f"{rough} cannot be exported faithfully: the error reaches {worst:.2f}, and the limit is {FAITHFUL}.")
+    script = _script(coordinates, repair, frames.whole.take(sample.rows[:1])[0])
+    files = script.files(record.cv_names, notes, bias_actions(axes, record.cv_names, kt))
+    write_folder(folder, {name: text.encode(errors="replace") for name, text in files.items()}, is_our_plumed_file)
+    return notes, {each.name: float(each.error.stored[0]) for each in coordinates}
+
+
+def _script(coordinates: list[Coordinate], repair: Repair, xyz: np.ndarray) -> PlumedInput:
+    script, has_box = PlumedInput(), repair.ignored_box is None
+    only_torsions = all(
+        each.sparse and not each.full and all(term.turns for term, _ in each.sparse.terms) for each in coordinates
+    )
+    if has_box and len(repair.carried) > 1 and not only_torsions:
+        script.make_whole(_paths(repair, xyz))
+    for each in coordinates:
+        if each.sparse:
+            script.sparse_sum(each.pushed, each.sparse, has_box)
+            if each.sparse.curve and not each.full:
+                script.curve(each.name, each.pushed, each.sparse.curve)
+    writers = {column: each.full.write for column, each in enumerate(coordinates) if each.full}
+    for write in dict.fromkeys(writers.values()):
+        write(script, [column for column, own in writers.items() if own is write])
+    return script
+
+
+def _thermal_energy(subject: MapSubject) -> float | None:
+    """kT in kJ/mol. A temperature that is given now shows in the unit."""
+    if subject.unit.name in units.KJ_PER_MOL:
+        return subject.unit.per_kt * units.KJ_PER_MOL[subject.unit.name]
+    return from_settings(EnergyOptions, subject.record.settings).thermal_energy
 
 
 def _input_of(record: Record, system: str | None) -> int:
@@ -93,60 +118,6 @@ def _input_of(record: Record, system: str | None) -> int:
         known = ", ".join(dict.fromkeys(filter(None, labels))) or "none, since it was made without --label"
         raise InputError(f"This map has no system {system!r}. Its systems are: {known}.")
     return 0 if system is None else labels.index(system)
-
-
-def _sample(record: Record, rows: np.ndarray, n_atoms: int) -> tuple[np.ndarray, Sample]:
-    """A fair sample, part of it held out, and frames from every corner of the map so that rare states are fitted."""
-    if len(rows) < _FEWEST_FRAMES:
-        raise InputError(f"A PLUMED input is fitted to the frames, and {len(rows)} are too few. Embed more frames.")
-    size, random = min(_MOST_FRAMES, _MOST_COORDINATES // (3 * n_atoms)), np.random.default_rng(0)
-    fair = rows[stratified_sample(len(rows), size, random)]
-    held_out = fair[stratified_sample(len(fair), len(fair) // 6, random)]
-    taken = np.union1d(fair, rows[covering_rows(record.cv[rows, :2], size // 10)])
-    spread = record.cv.std(axis=0, dtype=np.float64)
-    cv = record.cv[taken].astype(np.float64)
-    return taken, Sample(cv, np.isin(taken, held_out), np.where(spread > 0, spread, 1), len(rows))
-
-
-def _add_formula(
-    script: PlumedInput, measure: Measure, atoms: np.ndarray, xyz: np.ndarray, sample: Sample, is_linear: bool
-) -> tuple[str, Error]:
-    if measure.kind == "rmsd" and not len(measure.fit):
-        xyz = np.ascontiguousarray(xyz[:, measure.measured])
-        kernels = fit_kernels(xyz, Metric("rmsd"), sample)
-        script.property_maps(atoms[measure.measured], xyz[kernels.references], kernels)
-        return f"from the RMSD to {len(kernels.references):,} reference frames", kernels.error
-
-    features = _features(measure, xyz)
-    labels, linear = script.features(measure, atoms), fit_linear(features, sample, is_linear)
-    if linear.error.worst > _EXACT:
-        axes = principal_axes(features)
-        points = features if axes is None else features @ axes
-        kernels = fit_kernels(points, Metric("euclidean"), sample)
-        if kernels.error.worst < 0.8 * linear.error.worst:
-            script.kernels(
-                labels if axes is None else script.project(labels, axes), points[kernels.references], kernels
-            )
-            return f"from the distance in its features to {len(kernels.references):,} reference frames", kernels.error
-    script.linear(labels, linear)
-    return f"as linear combinations of {len(labels):,} features", linear.error
-
-
-def _features(measure: Measure, xyz: np.ndarray) -> np.ndarray:
-    """As `PlumedInput.features` computes them."""
-    positions = measure.kind in ("rmsd", "xyz")
-    count = 3 * len(measure.measured) if positions else len(measure.tuples)
-    if count > _MOST_FEATURES:
-        raise InputError(
-            f"This map has {count:,} features, and a PLUMED input with more than {_MOST_FEATURES:,} would be too slow "
-            "to simulate with. Make the map from fewer atoms, or by RMSD."
-        )
-    values = np.empty((len(xyz), count), np.float32)
-    (replace(measure, kind="xyz") if positions else measure).fill(xyz, values)
-    if measure.kind != "torsions":
-        return values.astype(np.float64)
-    phases = values * (2 * np.pi / measure.periods)
-    return np.hstack([np.cos(phases), np.sin(phases)])
 
 
 def _paths(repair: Repair, xyz: np.ndarray) -> list[np.ndarray]:

@@ -7,13 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from mdmanifold.export.plumed.surrogate import KernelFormula, LinearFormula
+from mdmanifold.export.plumed.sparse import Curve, SparseFormula
 from mdmanifold.export.text import is_marked, mark, opening
 from mdmanifold.frames.features.measure import Measure
 
 INPUT = "plumed.dat"
 STRUCTURES = "map_*.pdb"
 _TITLE = "TITLE     Exported by mdmanifold\n"
+_ABOUT_THE_BIAS = (
+    "For well-tempered metadynamics, uncomment the next block, all of it: its last line keeps the line below from "
+    "printing every step. For a bias of your own, add it here and raise that line's STRIDE."
+)
+
+Values = dict[int, np.ndarray]
+"""By column of the map: the value of each reference frame."""
 
 
 def as_in_pdb(xyz: np.ndarray) -> np.ndarray:
@@ -27,6 +34,7 @@ class PlumedInput:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._structures: dict[str, str] = {}
+        self._terms: dict[str, str] = {}
 
     def make_whole(self, paths: Sequence[np.ndarray]) -> None:
         """Each atom of a path goes to the image nearest the atom before it."""
@@ -34,9 +42,32 @@ class PlumedInput:
         entities = (f"  ENTITY{number}={_atoms(path)}" for number, path in enumerate(paths))
         self._lines += ["WHOLEMOLECULES ...", *entities, "..."]
 
+    def sparse_sum(self, label: str, formula: SparseFormula, has_box: bool) -> None:
+        """A torsion's atoms are neighbours, so their nearest images serve, and they need not be made whole."""
+        self._section(f"{label}: a sum over a few torsions and distances.")
+        arguments, function = [], f"{formula.offset:.8g}"
+        for number, (term, factors) in enumerate(formula.terms, 1):
+            action = f"{'TORSION' if term.turns else 'DISTANCE'} ATOMS={_atoms(term.atoms)}"
+            action += "" if term.turns and has_box else " NOPBC"
+            if action not in self._terms:
+                self._terms[action] = self._add(f"m{len(self._terms) + 1}", f"{action}  # {_plain(term.name)}")
+            arguments.append(self._terms[action])
+            if term.turns:
+                angle = f"x{number}" if term.turns == 1 else f"{term.turns}*x{number}"
+                function += f"+{np.hypot(*factors):.8g}*cos({angle}{-np.arctan2(*factors[::-1]):+.8g})"
+            else:
+                function += f"{factors[0]:+.8g}*x{number}"
+        variables = ",".join(f"x{number}" for number in range(1, len(arguments) + 1))
+        self._lines.append(f"{label}: CUSTOM ARG={','.join(arguments)} VAR={variables} FUNC={function} PERIODIC=NO")
+
+    def curve(self, label: str, argument: str, curve: Curve) -> None:
+        steps = zip(curve.heights, curve.knots, strict=True)
+        function = "".join(f"+{height:.8g}*tanh((x{-knot:+.8g})/{curve.width:.8g})" for height, knot in steps)
+        self._lines.append(f"{label}: CUSTOM ARG={argument} FUNC={curve.offset:.8g}{function} PERIODIC=NO")
+
     def features(self, measure: Measure, atoms: np.ndarray) -> list[str]:
         """The labels of the features: an angle gives its cosine and, after all the cosines, its sine."""
-        self._section("The features that the map was made from.")
+        self._section("Features that the map was made from.")
         if measure.kind in ("rmsd", "xyz"):
             self._structures["map_template.pdb"] = _TITLE + _pdb_model(atoms[measure.fit], measure.reference)
             self._lines.append("FIT_TO_TEMPLATE REFERENCE=map_template.pdb TYPE=OPTIMAL NOPBC")
@@ -44,7 +75,7 @@ class PlumedInput:
             return [f"{position}.{axis}" for position in positions for axis in "xyz"]
         action = "TORSION" if measure.kind == "torsions" else "DISTANCE"
         plain = [
-            self._add(f"f{number}", f"{action} ATOMS={_atoms(group)} NOPBC")
+            self._add(f"{action[0].lower()}{number}", f"{action} ATOMS={_atoms(group)} NOPBC")
             for number, group in enumerate(atoms[measure.tuples], 1)
         ]
         if measure.kind == "contacts":
@@ -58,61 +89,60 @@ class PlumedInput:
             for number, (label, period) in enumerate(zip(plain, measure.periods, strict=True), 1)
         ]
 
-    def linear(self, features: list[str], formula: LinearFormula) -> None:
-        self._section("The coordinates are linear in the features.")
-        constants = formula.offset - formula.centre @ formula.slopes
-        for number, (slopes, constant) in enumerate(zip(formula.slopes.T, constants, strict=True), 1):
-            total = self._sum(f"sum{number}", features, slopes)
-            self._lines.append(f"cv{number}: CUSTOM ARG={total} FUNC=x+({constant:.12g}) PERIODIC=NO")
+    def linear(self, column: int, features: list[str], slopes: np.ndarray, constant: float) -> None:
+        self._section(f"cv{column + 1} is linear in the features.")
+        total = self._sum(f"sum{column + 1}", features, slopes)
+        self._lines.append(f"cv{column + 1}: CUSTOM ARG={total} FUNC=x+({constant:.12g}) PERIODIC=NO")
 
     def project(self, features: list[str], axes: np.ndarray) -> list[str]:
         self._section("Their principal components.")
         return [self._sum(f"pc{number}", features, axis) for number, axis in enumerate(axes.T, 1)]
 
-    def kernels(self, features: list[str], references: np.ndarray, formula: KernelFormula) -> None:
+    def kernels(self, features: list[str], references: np.ndarray, lambdas: np.ndarray, values: Values) -> None:
         self._section("The weight of each reference frame, by its squared distance.")
         powers, weights = ",".join("2" * len(features)), []
-        for number, (point, steepness) in enumerate(zip(references, formula.lambdas, strict=True), 1):
+        for number, (point, steepness) in enumerate(zip(references, lambdas, strict=True), 1):
             action = f"COMBINE ARG={','.join(features)} PARAMETERS={_numbers(point)} POWERS={powers} PERIODIC=NO"
-            square = self._add(f"d{number}", action)
+            square = self._add(f"r{number}", action)
             weights.append(self._custom(f"w{number}", [square], f"exp(-{steepness:.12g}*x)"))
-        self._divide([self._sum(f"sum{n}", weights, values) for n, values in enumerate(formula.values.T, 1)], weights)
+        self._divide({n: self._sum(f"sum{n + 1}", weights, each) for n, each in values.items()}, weights)
 
-    def property_maps(self, atoms: np.ndarray, references: np.ndarray, formula: KernelFormula) -> None:
+    def property_maps(self, atoms: np.ndarray, references: np.ndarray, lambdas: np.ndarray, values: Values) -> None:
         """One PROPERTYMAP for each lambda. Its zzz gives back its summed weight, by which the maps are merged."""
         self._section("Reference frames, in groups of equal lambda.")
-        names = [f"cv{number}" for number in range(1, formula.values.shape[1] + 1)]
+        names, table = [f"cv{column + 1}" for column in values], np.column_stack(list(values.values()))
         weights, terms = [], []
-        for number, steepness in enumerate(np.unique(formula.lambdas), 1):
-            file, members = STRUCTURES.replace("*", f"references_{number}"), formula.lambdas == steepness
+        for number, steepness in enumerate(np.unique(lambdas), 1):
+            file, members = STRUCTURES.replace("*", f"references_{number}"), lambdas == steepness
             self._structures[file] = _TITLE + "".join(
-                f"REMARK {' '.join(f'{name}={value:.12g}' for name, value in zip(names, values, strict=True))}\n"
+                f"REMARK {' '.join(f'{name}={value:.12g}' for name, value in zip(names, own, strict=True))}\n"
                 + _pdb_model(atoms, xyz - xyz.mean(axis=0))
-                for xyz, values in zip(references[members], formula.values[members], strict=True)
+                for xyz, own in zip(references[members], table[members], strict=True)
             )
             action = f"PROPERTYMAP REFERENCE={file} PROPERTY={','.join(names)} LAMBDA={steepness:.12g} NOPBC"
             group = self._add(f"g{number}", action)
             weights.append(self._custom(f"w{number}", [f"{group}.zzz"], f"exp(-{steepness:.12g}*x)"))
             terms.append([self._custom(f"g{number}_{n}", [weights[-1], f"{group}.{n}"], "x*y") for n in names])
-        self._divide([self._sum(f"sum{n}", each) for n, each in enumerate(zip(*terms, strict=True), 1)], weights)
+        self._divide({n: self._sum(f"sum{n + 1}", each) for n, *each in zip(values, *terms, strict=True)}, weights)
 
-    def files(self, components: int, remarks: Sequence[str]) -> dict[str, str]:
-        """Each file's name and content."""
-        names = ",".join(f"cv{number}" for number in range(1, components + 1))
-        # Wrapping also removes line breaks, so no name in a remark can become an action.
-        header = [f"# {line}" for remark in remarks for line in textwrap.wrap(" ".join(remark.split()), 110)]
+    def files(self, names: list[str], remarks: Sequence[str], bias: Sequence[str]) -> dict[str, str]:
+        """Each file's name and content. The actions of `bias` are commented out."""
+        header = [line for remark in remarks for line in _comment(remark)]
         footer = [
             "",
-            "# In a simulation, add the bias here, and raise STRIDE.",
-            f"PRINT ARG={names} STRIDE=1 FILE=COLVAR FMT=%.8g",
+            *_comment(_ABOUT_THE_BIAS),
+            "",
+            *(f"# {action}" for action in bias),
+            "",
+            f"PRINT ARG={','.join(names)} STRIDE=1 FILE=COLVAR FMT=%.8g",
         ]
         body = "\n".join([*header, *self._lines, *footer, ""])
         return self._structures | {INPUT: f"{_first_line(body.encode(errors='replace'))}\n{body}"}
 
-    def _divide(self, sums: list[str], weights: list[str]) -> None:
+    def _divide(self, sums: dict[int, str], weights: list[str]) -> None:
         total = self._sum("total", weights)
         self._section("The coordinates are weighted means of the references' values.")
-        self._lines += [f"cv{n}: CUSTOM ARG={each},{total} FUNC=x/y PERIODIC=NO" for n, each in enumerate(sums, 1)]
+        self._lines += [f"cv{n + 1}: CUSTOM ARG={each},{total} FUNC=x/y PERIODIC=NO" for n, each in sums.items()]
 
     def _section(self, comment: str) -> None:
         self._lines += ["", f"# {comment}"]
@@ -137,6 +167,15 @@ def is_our_plumed_file(path: Path) -> bool:
         return False
     first, _, body = path.read_bytes().partition(b"\n")
     return first == _first_line(body).encode()
+
+
+def _plain(text: str) -> str:
+    """On one line, so that no name in a comment can become an action."""
+    return " ".join(text.split())
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(_plain(text), 110)]
 
 
 def _first_line(body: bytes) -> str:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 
 from mdmanifold.distances.metrics import Metric
+from mdmanifold.export.plumed.sample import Error, Targets
 from mdmanifold.sampling import farthest_points
 
-FAITHFUL = 0.1
-"""The largest RMS error, as a share of a coordinate's standard deviation, at which a formula counts as the map."""
 _AMPLE = 0.06
 _MOST_DIMENSIONS = 48
 _REFERENCE_COUNTS = (64, 128, 256, 512, 1024)
@@ -23,48 +22,12 @@ _LARGEST_EXPONENT = 150  # exp underflows at 745, which leaves room for frames t
 
 
 @dataclass(frozen=True)
-class Error:
-    """Per coordinate: the RMS error over the standard deviation."""
-
-    stored: np.ndarray
-    """On all the map's frames."""
-    new: np.ndarray
-    """On frames that had no part in the fit, and so on those of the next simulation."""
-
-    @property
-    def larger(self) -> np.ndarray:
-        return np.maximum(self.stored, self.new)
-
-    @property
-    def worst(self) -> float:
-        return float(self.larger.max())
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Frames to fit on, and others, never fitted, to measure the error on."""
-
-    cv: np.ndarray
-    held_out: np.ndarray
-    """A mask."""
-    spread: np.ndarray
-    """The standard deviation of each coordinate over the whole map."""
-    total: int
-    """Frames in the whole map."""
-
-    def error(self, predicted: np.ndarray) -> Error:
-        squares = ((predicted - self.cv) / self.spread) ** 2
-        fitted, new = squares[~self.held_out], squares[self.held_out].mean(axis=0)
-        return Error(np.sqrt((fitted.sum(axis=0) + (self.total - len(fitted)) * new) / self.total), np.sqrt(new))
-
-
-@dataclass(frozen=True)
 class LinearFormula:
-    """cv = (features - centre) @ slopes + offset."""
+    """cv = features @ slopes + constants."""
 
-    centre: np.ndarray
     slopes: np.ndarray
-    offset: np.ndarray
+    constants: np.ndarray
+    predicted: np.ndarray
     error: Error
 
 
@@ -76,16 +39,18 @@ class KernelFormula:
     """Per reference. They take few distinct values, since PLUMED needs an action for each."""
     values: np.ndarray
     """X: (references, components)."""
+    predicted: np.ndarray
     error: Error
 
 
-def fit_linear(features: np.ndarray, sample: Sample, is_linear: bool) -> LinearFormula:
+def fit_linear(features: np.ndarray, targets: Targets, is_linear: bool) -> LinearFormula:
     """Where the map `is_linear`, a fit to every frame recovers its very axes, and none need be held out."""
-    rows = slice(None) if is_linear else ~sample.held_out
-    centre, offset = features[rows].mean(axis=0), sample.cv[rows].mean(axis=0)
+    rows = targets.real if is_linear else targets.fitted
+    centre, offset = features[rows].mean(axis=0), targets.cv[rows].mean(axis=0)
     # Aligned coordinates have six directions that hold only rounding, which must not be amplified.
-    slopes = _ridge(features[rows] - centre, sample.cv[rows] - offset, [1e-7 if is_linear else 1e-4])[0]
-    return LinearFormula(centre, slopes, offset, sample.error((features - centre) @ slopes + offset))
+    slopes = _ridge(features[rows] - centre, targets.cv[rows] - offset, [1e-7 if is_linear else 1e-4])[0]
+    predicted = (features - centre) @ slopes + offset
+    return LinearFormula(slopes, offset - centre @ slopes, predicted, targets.error(predicted))
 
 
 def principal_axes(features: np.ndarray) -> np.ndarray | None:
@@ -96,18 +61,18 @@ def principal_axes(features: np.ndarray) -> np.ndarray | None:
     return eigh(np.cov(features, rowvar=False), subset_by_index=[count - _MOST_DIMENSIONS, count - 1])[1][:, ::-1]
 
 
-def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormula:
+def fit_kernels(data: np.ndarray, metric: Metric, targets: Targets) -> KernelFormula:
     """The formula with the fewest references that is amply faithful; failing that, the last worth its cost."""
-    candidates = np.flatnonzero(~sample.held_out)
-    targets, gaps = metric.targets(data[candidates], np.arange(len(candidates))), np.full(len(candidates), np.inf)
+    candidates = np.flatnonzero(targets.fitted)
+    pool, gaps = metric.targets(data[candidates], np.arange(len(candidates))), np.full(len(candidates), np.inf)
     # By turns a random frame and the one farthest from those chosen, so that any first few cover the data.
     most, shuffled = _REFERENCE_COUNTS[-1], np.random.default_rng(0).permutation(len(candidates))
-    picks = farthest_points(lambda i: targets.block(data[candidates[[i]]]).values[0], gaps, most, alternate=shuffled)
+    picks = farthest_points(lambda i: pool.block(data[candidates[[i]]]).values[0], gaps, most, alternate=shuffled)
     order = candidates[picks]
     squares = np.square(metric.targets(data[order], order).matrix(data), dtype=np.float64)
     best, steepnesses = None, _STEEPNESSES
     for count in sorted({min(count, len(order)) for count in _REFERENCE_COUNTS}):
-        trials = {each: _fit(squares[:, :count], order[:count], each, sample) for each in steepnesses}
+        trials = {each: _fit(squares[:, :count], order[:count], each, targets) for each in steepnesses}
         steepness = min(trials, key=lambda each: trials[each].error.worst)
         steepnesses = tuple(each for each in _STEEPNESSES if 0.5 <= each / steepness <= 2)
         if best is None or trials[steepness].error.worst < 0.93 * best.error.worst:
@@ -118,17 +83,16 @@ def fit_kernels(data: np.ndarray, metric: Metric, sample: Sample) -> KernelFormu
     return best
 
 
-def _fit(squares: np.ndarray, references: np.ndarray, steepness: float, sample: Sample) -> KernelFormula:
+def _fit(squares: np.ndarray, references: np.ndarray, steepness: float, targets: Targets) -> KernelFormula:
     spacing = np.sort(squares[references], axis=1)[:, min(3, len(references) - 1)]
     widths = np.maximum(spacing / steepness, squares.max() / _LARGEST_EXPONENT)
     lambdas = 2.0 ** (np.floor(-2 * np.log2(widths)) / 2)
     shares = np.exp(-lambdas * squares)
     shares /= shares.sum(axis=1, keepdims=True)
-    fitted, mean = ~sample.held_out, sample.cv.mean(axis=0)
-    solutions = _ridge(shares[fitted], sample.cv[fitted] - mean, [1e-7, 1e-5, 1e-3])
-    formulas = [
-        KernelFormula(references, lambdas, values + mean, sample.error(shares @ values + mean)) for values in solutions
-    ]
+    cv, formulas = targets.cv[targets.fitted], []
+    for deviations in _ridge(shares[targets.fitted], cv - cv.mean(axis=0), [1e-7, 1e-5, 1e-3]):
+        predicted = shares @ (values := deviations + cv.mean(axis=0))
+        formulas.append(KernelFormula(references, lambdas, values, predicted, targets.error(predicted)))
     return min(formulas, key=lambda formula: formula.error.worst)
 
 
