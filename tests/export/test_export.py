@@ -20,7 +20,7 @@ needs_plumed = pytest.mark.skipif(shutil.which("plumed") is None, reason="plumed
 
 @pytest.fixture(scope="module")
 def ala2(data):
-    return mm.embed(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro", stride=8, temperature=500)
+    return mm.embed(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro", stride=8, temperature=500, method="diffusion")
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,12 @@ def test_plumed_computes_the_coordinates_from_raw_frames(data, tmp_path, options
 
 @needs_plumed
 @pytest.mark.parametrize(
-    "options", [{"landmarks": 500}, {"method": "pca", "features": "contacts", "select": "resid 0 to 19"}]
+    "options",
+    [
+        {},
+        {"method": "diffusion", "landmarks": 500},
+        {"method": "pca", "features": "contacts", "select": "resid 0 to 19"},
+    ],
 )
 def test_plumed_follows_folding(data, tmp_path, options):
     trajectory = tmp_path / "folding.xtc"

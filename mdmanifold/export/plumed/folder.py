@@ -23,7 +23,7 @@ from mdmanifold.options.keywords import from_settings
 from mdmanifold.record import Record
 from mdmanifold.workflow.map_subject import MapSubject
 
-_REMEDY = "A diffusion map of many frames usually exports well, and PCA and TICA export exactly."
+_REMEDY = "A diffusion map of many frames usually exports well, and kinetic maps, PCA and TICA export exactly."
 
 
 def export_plumed(
@@ -51,9 +51,7 @@ def export_plumed(
     frames, source = subject.reread.frames(), _input_of(record, system)
     assert isinstance(frames, TrajectoryFrames)
     if source in frames.whole.completions:
-        raise InputError(
-            "This system lacks some of the map's atoms, which PLUMED would need. Embed it, and export that."
-        )
+        raise InputError("This system lacks some of the map's atoms, which PLUMED needs. Embed it, and export that.")
     sample, repair = Sample(record, subject.reread, frames, source), frames.whole.repairs[source]
     coordinates = choose_formulas(record, subject.reread, frames, sample, formula == "full")
     accuracy, worst = remarks.accuracy(coordinates), max(each.error.worst for each in coordinates)
@@ -81,28 +79,34 @@ def export_plumed(
     if rough := ", ".join(each.name for each in coordinates if each.error.worst > FAITHFUL):
         notes.append(f"For {rough} this is not a faithful copy of the map, only a smooth approximation. {_REMEDY}")
         warn(f"{rough} cannot be exported faithfully: the error reaches {worst:.2f}, and the limit is {FAITHFUL}.")
-    script = _script(coordinates, repair, frames.whole.take(sample.rows[:1])[0])
-    files = script.files(record.cv_names, notes, bias_actions(axes, record.cv_names, kt))
+    script = PlumedInput()
+    if repair.ignored_box is None and len(repair.carried) > 1 and not all(each.is_of_torsions for each in coordinates):
+        script.make_whole(_paths(repair, frames.whole.take(sample.rows[:1])[0]))
+    _add_formulas(script, coordinates, axes, kt, has_box=repair.ignored_box is None)
+    files = script.files(record.cv_names, notes)
     write_folder(folder, {name: text.encode(errors="replace") for name, text in files.items()}, is_our_plumed_file)
     return notes, {each.name: float(each.error.stored[0]) for each in coordinates}
 
 
-def _script(coordinates: list[Coordinate], repair: Repair, xyz: np.ndarray) -> PlumedInput:
-    script, has_box = PlumedInput(), repair.ignored_box is None
-    only_torsions = all(
-        each.sparse and not each.full and all(term.turns for term, _ in each.sparse.terms) for each in coordinates
-    )
-    if has_box and len(repair.carried) > 1 and not only_torsions:
-        script.make_whole(_paths(repair, xyz))
+def _add_formulas(
+    script: PlumedInput, coordinates: list[Coordinate], axes: list[BiasAxis], kt: float | None, has_box: bool
+) -> None:
+    """The bias comes as early as it can: hundreds of idle actions before it would cost as much as it does."""
+    cheap = []
     for each in coordinates:
         if each.sparse:
             script.sparse_sum(each.pushed, each.sparse, has_box)
             if each.sparse.curve and not each.full:
                 script.curve(each.name, each.pushed, each.sparse.curve)
+            cheap.append(each.pushed if each.full else each.name)
+    needs_full = any(axis.label == each.name and each.full for axis in axes for each in coordinates)
+    if not needs_full:
+        script.commented_bias(bias_actions(axes, cheap, kt))
     writers = {column: each.full.write for column, each in enumerate(coordinates) if each.full}
     for write in dict.fromkeys(writers.values()):
         write(script, [column for column, own in writers.items() if own is write])
-    return script
+    if needs_full:
+        script.commented_bias(bias_actions(axes, [each.name for each in coordinates], kt))
 
 
 def _thermal_energy(subject: MapSubject) -> float | None:

@@ -1,6 +1,5 @@
 """Which formula computes each coordinate of a map, and which value a bias should act on."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +34,10 @@ class Coordinate:
         return formula.error
 
     @property
+    def is_of_torsions(self) -> bool:
+        return bool(self.sparse and not self.full and all(term.turns for term, _ in self.sparse.terms))
+
+    @property
     def pushed(self) -> str:
         """The label of what a bias acts on."""
         return f"{self.name}_sum" if self.sparse and (self.full or self.sparse.curve) else self.name
@@ -60,9 +63,12 @@ def choose_formulas(
 
     # A linear map is always computed exactly, where PLUMED can hold its features.
     wanting = [each for each in columns if is_linear or each not in sparse or sparse[each].error.worst > FAITHFUL]
-    full: dict[int, FullFormula] = {}
-    with suppress(*[InputError] if len(sparse) == len(columns) else []):
+    try:
         full = fit_full(record, frames.measure, sample.atoms(frames), xyz, sample.targets, wanting) if wanting else {}
+    except InputError:  # too many features
+        if len(sparse) < len(columns):
+            raise
+        full = {}
     return [_settled(name, sparse.get(column), full.get(column)) for column, name in enumerate(record.cv_names)]
 
 

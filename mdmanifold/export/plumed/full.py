@@ -7,12 +7,15 @@ from functools import cache
 import numpy as np
 
 from mdmanifold.distances.metrics import Metric
-from mdmanifold.embedding.registry import METHODS
+from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
+from mdmanifold.embedding.registry import METHODS, restore
 from mdmanifold.errors import InputError
 from mdmanifold.export.plumed.sample import Error, Targets
 from mdmanifold.export.plumed.script import PlumedInput, as_in_pdb
 from mdmanifold.export.plumed.surrogate import fit_kernels, fit_linear, principal_axes
+from mdmanifold.export.plumed.walk import WalkFormula
 from mdmanifold.frames.features.measure import Measure
+from mdmanifold.parallel import spans
 from mdmanifold.record import Record
 from mdmanifold.words import counted
 
@@ -42,9 +45,27 @@ def fit_full(
     """For these columns of the map. `xyz` holds `atoms` in the structures of the sample."""
     # PLUMED does not relabel symmetric atoms, so the formula must be fitted to frames without that step.
     measure = replace(measure, symmetries=(), reference=as_in_pdb(measure.reference))
+    if isinstance(model := restore(record.model), KineticMap):
+        return _by_walk(WalkFormula.of(model, measure), atoms, xyz, targets, columns)
     if measure.kind == "rmsd" and not len(measure.fit):
         return _by_rmsd(atoms[measure.measured], np.ascontiguousarray(xyz[:, measure.measured]), targets, columns)
-    return _by_features([measure], atoms, xyz, targets, columns, METHODS[record.model.method].is_linear)
+    return _by_features(measure, atoms, xyz, targets, columns, METHODS[record.model.method].is_linear)
+
+
+def _by_walk(
+    walk: WalkFormula, atoms: np.ndarray, xyz: np.ndarray, targets: Targets, columns: list[int]
+) -> dict[int, FullFormula]:
+    batches = (np.hstack([_features(each, xyz[part]) for each in walk.measures]) for part in spans(len(xyz), 1000))
+    predicted = np.vstack([walk(features) for features in batches])
+
+    def write(script: PlumedInput, wanted: list[int]) -> None:
+        labels = [label for measure in walk.measures for label in script.features(measure, atoms)]
+        script.walk(script.project(labels, walk.axes), walk, wanted)
+
+    (count, dimensions), landmarks, error = walk.axes.shape, len(walk.landmarks), targets.error(predicted)
+    how = f"as the map does, from {counted(count, 'feature')} and {counted(landmarks, 'landmark')}"
+    cost = _cost_of_kernels(count, dimensions, landmarks)
+    return {column: FullFormula(how, predicted[:, column], error.of(column), cost, write) for column in columns}
 
 
 def _by_rmsd(atoms: np.ndarray, xyz: np.ndarray, targets: Targets, columns: list[int]) -> dict[int, FullFormula]:
@@ -63,14 +84,14 @@ def _by_rmsd(atoms: np.ndarray, xyz: np.ndarray, targets: Targets, columns: list
 
 
 def _by_features(
-    measures: list[Measure], atoms: np.ndarray, xyz: np.ndarray, targets: Targets, columns: list[int], is_linear: bool
+    measure: Measure, atoms: np.ndarray, xyz: np.ndarray, targets: Targets, columns: list[int], is_linear: bool
 ) -> dict[int, FullFormula]:
-    features = np.hstack([_features(measure, xyz) for measure in measures])
+    features = _features(measure, xyz)
     count, linear = features.shape[1], fit_linear(features, targets.of(columns), is_linear)
 
     @cache
     def labels(script: PlumedInput) -> list[str]:
-        return [label for measure in measures for label in script.features(measure, atoms)]
+        return script.features(measure, atoms)
 
     def write_linear(script: PlumedInput, wanted: list[int]) -> None:
         for column in wanted:
@@ -96,11 +117,15 @@ def _by_features(
 
     references = len(kernels.references)
     how = f"from the distance in {counted(count, 'feature')} to {references:,} reference frames"
-    cost = _FEATURE * count + _KERNEL * references + _PRODUCT * points.shape[1] * (count + references)
+    cost = _cost_of_kernels(count, points.shape[1], references)
     for place, column in enumerate(curved):
         if (error := kernels.error.of(place)).worst < 0.8 * formulas[column].error.worst:
             formulas[column] = FullFormula(how, kernels.predicted[:, place], error, cost, write_kernels)
     return formulas
+
+
+def _cost_of_kernels(features: int, dimensions: int, references: int) -> float:
+    return _FEATURE * features + _KERNEL * references + _PRODUCT * dimensions * (features + references)
 
 
 def _features(measure: Measure, xyz: np.ndarray) -> np.ndarray:

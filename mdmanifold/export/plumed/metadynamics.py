@@ -22,7 +22,7 @@ class BiasAxis:
 
     @property
     def width(self) -> float:
-        """The fluctuation within a state, as frames differ from the next. The rare steps between states count little."""
+        """The fluctuation within a state, from the steps between frames. The rare ones between states count little."""
         fluctuation = np.abs(np.diff(self.values)).mean() * np.sqrt(np.pi) / 2
         return float(np.clip(fluctuation, *np.ptp(self.values) * np.array([_NARROWEST, _WIDEST])))
 
@@ -37,7 +37,7 @@ class BiasAxis:
 
 
 def bias_actions(axes: list[BiasAxis], names: list[str], kt: float | None) -> list[str]:
-    """`names` are the map's coordinates. Without `kt`, in kJ/mol, PLUMED takes the temperature from the MD engine."""
+    """It also prints `names`. Without `kt`, in kJ/mol, PLUMED takes the temperature from the MD engine."""
 
     def each(values: list[float]) -> str:
         return ",".join(f"{value:.6g}" for value in values)

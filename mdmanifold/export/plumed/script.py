@@ -8,15 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from mdmanifold.export.plumed.sparse import Curve, SparseFormula
+from mdmanifold.export.plumed.walk import WalkFormula
 from mdmanifold.export.text import is_marked, mark, opening
 from mdmanifold.frames.features.measure import Measure
+from mdmanifold.parallel import spans
 
 INPUT = "plumed.dat"
 STRUCTURES = "map_*.pdb"
+_KERNELS_PER_ACTION = 16  # every action costs time at each step, even if idle, and so does a long formula at the start
 _TITLE = "TITLE     Exported by mdmanifold\n"
-_ABOUT_THE_BIAS = (
-    "For well-tempered metadynamics, uncomment the next block, all of it: its last line keeps the line below from "
-    "printing every step. For a bias of your own, add it here and raise that line's STRIDE."
+_ABOUT_THE_BLOCK = (
+    "For well-tempered metadynamics, uncomment the next five lines. The last ends the input, so that the run pays for "
+    "nothing below it."
 )
 
 Values = dict[int, np.ndarray]
@@ -57,8 +60,7 @@ class PlumedInput:
                 function += f"+{np.hypot(*factors):.8g}*cos({angle}{-np.arctan2(*factors[::-1]):+.8g})"
             else:
                 function += f"{factors[0]:+.8g}*x{number}"
-        variables = ",".join(f"x{number}" for number in range(1, len(arguments) + 1))
-        self._lines.append(f"{label}: CUSTOM ARG={','.join(arguments)} VAR={variables} FUNC={function} PERIODIC=NO")
+        self._lines.append(f"{label}: {_function(arguments, function)}")
 
     def curve(self, label: str, argument: str, curve: Curve) -> None:
         steps = zip(curve.heights, curve.knots, strict=True)
@@ -95,16 +97,34 @@ class PlumedInput:
         self._lines.append(f"cv{column + 1}: CUSTOM ARG={total} FUNC=x+({constant:.12g}) PERIODIC=NO")
 
     def project(self, features: list[str], axes: np.ndarray) -> list[str]:
-        self._section("Their principal components.")
+        self._section("A few linear combinations of them.")
         return [self._sum(f"pc{number}", features, axis) for number, axis in enumerate(axes.T, 1)]
 
+    def walk(self, points: list[str], formula: WalkFormula, columns: list[int]) -> None:
+        squares, count = self._squared_distances(points, formula.landmarks), formula.neighbours
+        self._section("The local scale is the RMS distance to the nearest few.")
+        ranked = self._add("sorted", f"SORT ARG={','.join(squares)}")
+        nearest = self._sum("nearest", [f"{ranked}.{rank}" for rank in range(1, count + 1)])
+        scale = self._custom("scale", [nearest], f"sqrt(x/{count}+1e-12)")
+
+        def kernel_sum(name: str, factors: np.ndarray) -> str:
+            parts = []
+            for number, part in enumerate(spans(len(squares), _KERNELS_PER_ACTION), 1):
+                terms = enumerate(zip(factors[part], formula.spacing[part], strict=True), 2)
+                function = "0" + "".join(f"{factor:+.9g}*exp(-x{n}/({own:.9g}*x1))" for n, (factor, own) in terms)
+                parts.append(self._add(f"{name}_{number}", _function([scale, *squares[part]], function)))
+            return self._sum(name, parts)
+
+        self._section("The coordinates are weighted means of the landmarks' values, plus a linear part.")
+        total = kernel_sum("total", np.ones(len(squares)))
+        for column in columns:
+            weighted = kernel_sum(f"sum{column + 1}", formula.values[:, column])
+            linear = self._sum(f"linear{column + 1}", points, formula.slopes[:, column])
+            self._lines.append(f"cv{column + 1}: {_function([weighted, total, linear], 'x1/x2+x3')}")
+
     def kernels(self, features: list[str], references: np.ndarray, lambdas: np.ndarray, values: Values) -> None:
-        self._section("The weight of each reference frame, by its squared distance.")
-        powers, weights = ",".join("2" * len(features)), []
-        for number, (point, steepness) in enumerate(zip(references, lambdas, strict=True), 1):
-            action = f"COMBINE ARG={','.join(features)} PARAMETERS={_numbers(point)} POWERS={powers} PERIODIC=NO"
-            square = self._add(f"r{number}", action)
-            weights.append(self._custom(f"w{number}", [square], f"exp(-{steepness:.12g}*x)"))
+        squares = enumerate(zip(self._squared_distances(features, references), lambdas, strict=True), 1)
+        weights = [self._custom(f"w{n}", [square], f"exp(-{steepness:.12g}*x)") for n, (square, steepness) in squares]
         self._divide({n: self._sum(f"sum{n + 1}", weights, each) for n, each in values.items()}, weights)
 
     def property_maps(self, atoms: np.ndarray, references: np.ndarray, lambdas: np.ndarray, values: Values) -> None:
@@ -125,19 +145,24 @@ class PlumedInput:
             terms.append([self._custom(f"g{number}_{n}", [weights[-1], f"{group}.{n}"], "x*y") for n in names])
         self._divide({n: self._sum(f"sum{n + 1}", each) for n, *each in zip(values, *terms, strict=True)}, weights)
 
-    def files(self, names: list[str], remarks: Sequence[str], bias: Sequence[str]) -> dict[str, str]:
-        """Each file's name and content. The actions of `bias` are commented out."""
+    def commented_bias(self, actions: Sequence[str]) -> None:
+        self._lines += ["", *_comment(_ABOUT_THE_BLOCK), "", *(f"# {action}" for action in actions)]
+
+    def files(self, names: list[str], remarks: Sequence[str]) -> dict[str, str]:
+        """Each file's name and content."""
         header = [line for remark in remarks for line in _comment(remark)]
         footer = [
             "",
-            *_comment(_ABOUT_THE_BIAS),
-            "",
-            *(f"# {action}" for action in bias),
-            "",
+            "# For a bias of your own, add it here, and raise STRIDE.",
             f"PRINT ARG={','.join(names)} STRIDE=1 FILE=COLVAR FMT=%.8g",
         ]
         body = "\n".join([*header, *self._lines, *footer, ""])
         return self._structures | {INPUT: f"{_first_line(body.encode(errors='replace'))}\n{body}"}
+
+    def _squared_distances(self, features: list[str], references: np.ndarray) -> list[str]:
+        self._section("The squared distance to each reference.")
+        action = f"COMBINE ARG={','.join(features)} POWERS={','.join('2' * len(features))} PERIODIC=NO"
+        return [self._add(f"r{n}", f"{action} PARAMETERS={_numbers(point)}") for n, point in enumerate(references, 1)]
 
     def _divide(self, sums: dict[int, str], weights: list[str]) -> None:
         total = self._sum("total", weights)
@@ -167,6 +192,12 @@ def is_our_plumed_file(path: Path) -> bool:
         return False
     first, _, body = path.read_bytes().partition(b"\n")
     return first == _first_line(body).encode()
+
+
+def _function(arguments: list[str], function: str) -> str:
+    """The action for a function of x1, x2 and so on."""
+    variables = ",".join(f"x{number}" for number in range(1, len(arguments) + 1))
+    return f"CUSTOM ARG={','.join(arguments)} VAR={variables} FUNC={function} PERIODIC=NO"
 
 
 def _plain(text: str) -> str:
