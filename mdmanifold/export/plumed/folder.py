@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -30,7 +29,7 @@ def export_plumed(
     subject: MapSubject,
     folder: Path,
     system: str | None,
-    formula: Literal["sparse", "full"] = "sparse",
+    formula: str = "sparse",
     bias_columns: bool = False,
 ) -> tuple[list[str], dict[str, float]]:
     """Write the folder. Returns what a user must know about it, and each coordinate's relative error.
