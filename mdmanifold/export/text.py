@@ -1,4 +1,4 @@
-"""A map as text: CSV, a PLUMED COLVAR, and the free-energy surface as a PLUMED grid."""
+"""A map as text: CSV, and a PLUMED COLVAR."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdmanifold.landscape.surface import Grid
 from mdmanifold.record import Record
 
 if TYPE_CHECKING:
@@ -40,25 +39,6 @@ def write_colvar(path: Path, record: Record) -> None:
         file.write(f"#! FIELDS {' '.join(table.columns)}\n")
         file.write(f"{mark('colvar')} Time {'is in ps' if timed else 'is unknown, and that column counts frames'}.\n")
         table.to_csv(file, sep=" ", header=False, index=False, float_format="%.10g", lineterminator="\n")
-
-
-def write_grid(path: Path, grid: Grid) -> None:
-    """As `plumed sum_hills` writes it: the first axis varies fastest, and nbins counts the points on an axis."""
-    ceiling = np.floor(np.nanmax(grid.values)) + 1  # PLUMED reads neither NaN nor a further column
-    energy = np.nan_to_num(grid.values, nan=ceiling)
-    slopes = [np.gradient(energy, axis, axis=number) for number, axis in enumerate(grid.axes)]
-    fields = [*grid.names, "file.free", *(f"der_{name}" for name in grid.names)]
-    lines = [f"#! FIELDS {' '.join(fields)}"]
-    for name, axis in zip(grid.names, grid.axes, strict=True):
-        lines += [f"#! SET min_{name} {axis[0]:.12g}", f"#! SET max_{name} {axis[-1]:.12g}"]
-        lines += [f"#! SET nbins_{name} {len(axis)}", f"#! SET periodic_{name} false"]
-    lines.append(f"{mark('grid')} Free energy in {grid.unit}. The highest value, {ceiling:g}, marks unsampled space.")
-    points = np.stack([*np.meshgrid(*grid.axes, indexing="ij"), energy, *slopes], axis=-1)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write("\n".join(lines) + "\n")
-        for block in points.reshape(len(points), -1, len(fields)).swapaxes(0, 1):
-            np.savetxt(file, block, fmt="%.12g")
-            file.write("\n")
 
 
 def mark(kind: str) -> str:

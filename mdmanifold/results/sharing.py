@@ -8,6 +8,7 @@ from typing import Any
 
 from mdmanifold.errors import InputError, import_extra
 from mdmanifold.export import chemiscope, text
+from mdmanifold.export.grid import write_grid
 from mdmanifold.export.report import page
 from mdmanifold.export.report.contents import report_page
 from mdmanifold.export.viewer_frames import choose_frames
@@ -68,7 +69,7 @@ def _export(analysis: Analysis, target: Path, format: str, system: str | None) -
         elif format == "colvar":
             text.write_colvar(file, record)
         elif format == "grid":
-            text.write_grid(file, analysis.grid)
+            write_grid(file, analysis.grid)
         else:
             shown = _shown(analysis, _explanation(analysis), _ATOMS_IN_FILE)
             chemiscope.write_chemiscope(file, shown.dataset(target.name), target.suffix.lower() == ".gz")
