@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from mdmanifold.options.ensembles import EnsembleOptions
+
 
 @dataclass(frozen=True, kw_only=True)
-class BiasOptions:
+class BiasOptions(EnsembleOptions):
     bias: list[str] | None = None
     """File with the bias potential, such as a PLUMED COLVAR: once per input. Needs the temperature."""
     bias_column: list[str] | None = None
     """Column of the bias, by name or number from 1. Several are summed."""
     bias_unit: Literal["kJ/mol", "kcal/mol", "kT"] = "kJ/mol"
-    """Unit of the bias."""
+    """Unit of the bias, of force constants and of potential energies."""
     weights: list[str] | None = None
     """File with a weight for each frame, such as from MBAR: once per input, or one for all inputs."""
     weight_column: str | None = None

@@ -1,5 +1,6 @@
 """Runs in several ensembles: umbrella windows, or temperatures."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -15,3 +16,9 @@ class EnsembleOptions:
     """File with the potential energy, in --bias-unit: once per input. Optional where the input tables hold it."""
     energy_column: str | None = None
     """Column of the potential energy, by name or number from 1."""
+
+    @property
+    def has_ensembles(self) -> bool:
+        """Whether each input has its own, so that no two are parts of one run."""
+        kelvins = self.run_temperature if isinstance(self.run_temperature, Iterable) else ()
+        return self.windows is not None or len(set(kelvins)) > 1

@@ -17,6 +17,7 @@ from mdmanifold.units import KJ_PER_MOL
 from mdmanifold.weights.checks import growth, mismatch, shares_seen
 from mdmanifold.weights.columns import BIAS, BOOST, LOG_WEIGHT, boost_kt, certain_biases, certain_weights, is_opes
 from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
+from mdmanifold.weights.multistate.coupling import SUPPLIED
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
 from mdmanifold.words import cited
 
@@ -73,7 +74,7 @@ class Columns(WeightSource):
                 notes.append("Each run's weights were normalised on their own, so offsets between biases cancel.")
 
         if self.per_kt is None:
-            return Weights(log_weight), tuple(notes)
+            return Weights(log_weight, fitted=SUPPLIED), tuple(notes)
         corrected = any(column.name.endswith(("rbias", ".rct")) for file in self.files for column in file.columns)
         return Weights(log_weight, methods_text(corrected)), tuple(notes)
 

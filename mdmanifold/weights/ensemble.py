@@ -9,8 +9,8 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, parallel_blocks, whole_runs
-from mdmanifold.weights.coupling import Coupling, couplings, links_runs
-from mdmanifold.weights.mbar import Mbar, steps_of
+from mdmanifold.weights.multistate.coupling import Coupling, couplings, links_runs
+from mdmanifold.weights.multistate.mbar import Mbar, steps_of
 
 _BRUSHED = 0.01
 """A run with less than this share of a state's usual frames was not in it: states overlap on any map."""

@@ -11,16 +11,28 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bias import open_columns
 from mdmanifold.weights.ensemble import effective_sample_size
+from mdmanifold.weights.multistate.temperatures import open_temperatures
+from mdmanifold.weights.multistate.windows import open_windows
 from mdmanifold.weights.source import Coverage, WeightSource
 
 _FEW_SAMPLES = 100
 
 
-def open_weights(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> WeightSource | None:
+def open_weights(
+    options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any], period: float | None = None
+) -> WeightSource | None:
     """Read and check the files that weights come from; None where the options ask for none.
 
     `inputs` are the job's: paths, objects in memory, or `Table`s.
     """
+    if options.windows is not None or options.window_column is not None:
+        return open_windows(options, energy, inputs, period)
+    if any(each is not None for each in (options.run_temperature, options.energy, options.energy_column)):
+        return open_temperatures(options, energy, inputs, lambda own: _open_bias(options, own, inputs))
+    return _open_bias(options, energy, inputs)
+
+
+def _open_bias(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> WeightSource | None:
     return open_columns(options, energy, inputs)
 
 

@@ -26,13 +26,15 @@ class Weighing(NamedTuple):
 class Weigher:
     """Checks what can be checked without the frames."""
 
-    def __init__(self, options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> None:
+    def __init__(
+        self, options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any], period: float | None = None
+    ) -> None:
         self._options, self._energy, self._inputs = options, energy, inputs
-        self._source = open_weights(options, energy, inputs)
+        self.source = open_weights(options, energy, inputs, period)
 
     def weigh(self, frames: Frames, origin: Origin, coverage: Coverage) -> Weighing:
-        if self._source is not None:
-            return Weighing(*weigh(self._source, origin, coverage))
+        if self.source is not None:
+            return Weighing(*weigh(self.source, origin, coverage))
         if self._energy.unbiased or frames.space.metric == "precomputed":
             return Weighing()
         tables = list(map(records.recorded_table, self._inputs))

@@ -18,6 +18,7 @@ from mdmanifold.options.keywords import Options
 from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
+from mdmanifold.weights.multistate.temperatures import wanted_energy
 from mdmanifold.weights.weighing import Weigher, Weighing
 from mdmanifold.workflow.reading import ReadRows
 
@@ -36,6 +37,7 @@ class Job:
     KINDS = (InputOptions, EnergyOptions, BiasOptions, RunOptions)
 
     def __init__(self, inputs: Any, options: Options, stated: EnergyOptions | None = None) -> None:
+        options = options.replaced(wanted_energy(options[BiasOptions], options[EnergyOptions]))
         self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
         self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
         if not self.inputs:
@@ -43,7 +45,9 @@ class Job:
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
             raise InputError(f"The number of threads must be a whole number of at least 1, not {self.run.threads!r}.")
         options[EnergyOptions].unit()
-        self._weigher = Weigher(options[BiasOptions], stated or options[EnergyOptions], self.inputs)
+        self._weigher = Weigher(
+            options[BiasOptions], stated or options[EnergyOptions], self.inputs, self.reading.period
+        )
 
     @contextmanager
     def running(self, client: Any = None) -> Iterator[Any]:

@@ -15,6 +15,8 @@ from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
+from mdmanifold.weights.multistate.temperatures import wanted_energy
+from mdmanifold.weights.multistate.windows import Windows
 from mdmanifold.weights.weighing import Weigher
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
@@ -31,12 +33,14 @@ class TableSubject(Subject):
 
     def _read(self, inputs: Sequence[Any], columns: str | None, options: Options) -> None:
         energy, rows, bias = options[EnergyOptions], options[RowOptions], options[BiasOptions]
-        self.unit = energy.unit()
+        self.unit = wanted_energy(bias, energy).unit()
         inputs = list(map(read_table, inputs))
-        if rows.label is None and not re.fullmatch(r"[\d,\s-]+", str(columns)):
+        if rows.label is None and not bias.has_ensembles and not re.fullmatch(r"[\d,\s-]+", str(columns)):
             inputs = side_by_side(inputs)
+        weigher = Weigher(bias, energy, inputs, rows.period)
+        if isinstance(weigher.source, Windows) and not inputs:
+            inputs, columns = weigher.source.tables, columns or ",".join(weigher.source.columns)
         self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
-        weigher = Weigher(bias, energy, inputs)
         frames = open_tables(self._inputs, self._options)
         features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
         names = frames.space.names

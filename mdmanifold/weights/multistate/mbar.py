@@ -151,30 +151,20 @@ def apparent_factors(samples: Samples, potentials: Potentials, guess: np.ndarray
     return guess * found.parameters[size:], np.sqrt(np.max(variances, axis=0))
 
 
-def groups(shared: np.ndarray) -> np.ndarray:
-    """Per ensemble: a number that those have in common which overlap, directly or through others.
-
-    Two overlap if they share a frame. With less, their offset is uncertain by over 1 kT, and so is that error.
-    """
-    from scipy.sparse.csgraph import connected_components
-
-    frames = shared.sum(axis=1)
-    return connected_components(shared >= np.minimum(1, 0.02 * np.minimum.outer(frames, frames)), directed=False)[1]
-
-
-def weakest_link(overlap: np.ndarray) -> tuple[int, int, float]:
-    """The two ensembles with the least overlap that no chain of better ones can avoid, and that overlap."""
-    mutual = np.maximum(overlap, overlap.T)
-    first, second = min(_spanning_tree(-mutual), key=lambda pair: mutual[pair])
-    return min(first, second), max(first, second), float(mutual[first, second])
-
-
 def medians(samples: Samples, potentials: Potentials) -> np.ndarray:
     """(ensembles, dimensions): where each one's frames lie."""
     apart = wrapped(samples.values - potentials.terms[0].T[samples.owners], potentials.periods)
     rows = np.split(np.argsort(samples.owners, kind="stable"), np.cumsum(np.bincount(samples.owners))[:-1])
     middles = [np.quantile(apart[each], 0.5, 0, weights=samples.counts[each], method="inverted_cdf") for each in rows]
     return potentials.terms[0].T + middles
+
+
+def spanning_tree(costs: np.ndarray) -> list[tuple[int, int]]:
+    """The edges of the cheapest one, each from a node that earlier edges have reached."""
+    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+    order, parents = breadth_first_order(minimum_spanning_tree(costs - costs.min() + 1), 0, directed=False)
+    return [(int(parents[node]), int(node)) for node in order[1:]]
 
 
 class _Point(NamedTuple):
@@ -217,10 +207,9 @@ def _maximise(samples: Samples, potentials: Potentials, start: np.ndarray) -> _P
         for length in 0.5 ** np.arange(20):
             change = length * step
             change[size:] *= point.parameters[size:]
-            if (point.parameters + change)[size:].min(initial=1) > 0:
-                trial = _evaluate(samples, potentials, point.parameters + change)
-                if trial.likelihood > point.likelihood:
-                    break
+            trial = _evaluate(samples, potentials, point.parameters + change)
+            if trial.likelihood > point.likelihood:
+                break
         else:
             break
         point = trial
@@ -240,14 +229,6 @@ def _rough_offsets(samples: Samples, potentials: Potentials) -> np.ndarray:
     energies = potentials.energies(medians(samples, potentials)[:, None], np.arange(len(potentials)))
     gaps = energies - np.diag(energies)[:, None]
     free = np.zeros(len(potentials))
-    for known, new in _spanning_tree(np.abs(gaps + gaps.T)):
+    for known, new in spanning_tree(np.abs(gaps + gaps.T)):
         free[new] = free[known] + (gaps[known, new] - gaps[new, known]) / 2
     return free + np.log(np.bincount(samples.owners, samples.counts))
-
-
-def _spanning_tree(costs: np.ndarray) -> list[tuple[int, int]]:
-    """The edges of the cheapest one, each from a node that earlier edges have reached."""
-    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
-
-    order, parents = breadth_first_order(minimum_spanning_tree(costs - costs.min() + 1), 0, directed=False)
-    return [(int(parents[node]), int(node)) for node in order[1:]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mdmanifold.record import Tree, Weights
-from mdmanifold.weights.mbar import Mbar
+from mdmanifold.weights.multistate.mbar import Mbar
 
 SUPPLIED: Tree = {"links_runs": True}
 """For weights that the user made, which say how much each run counts."""

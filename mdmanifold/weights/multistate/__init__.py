@@ -1,0 +1,1 @@
+"""Runs in several ensembles, joined by MBAR: umbrella windows and temperatures."""

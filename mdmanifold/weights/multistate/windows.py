@@ -1,0 +1,185 @@
+"""Umbrella windows: runs held at different places by k/2 (x - centre)^2."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.errors import InputError
+from mdmanifold.frames.tables.table import Table, read_table
+from mdmanifold.frames.tables.table_frames import open_tables
+from mdmanifold.options.bias import BiasOptions
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.options.inputs import InputOptions
+from mdmanifold.parallel import ordered_map
+from mdmanifold.record import Origin, Weights
+from mdmanifold.weights.bias import bias_per_kt
+from mdmanifold.weights.companions import paired, unpaired_notes
+from mdmanifold.weights.multistate import mbar
+from mdmanifold.weights.multistate.coupling import Coupling, as_fitted
+from mdmanifold.weights.multistate.mbar import Potentials, Samples
+from mdmanifold.weights.multistate.window_checks import WindowChecks, misfit
+from mdmanifold.weights.multistate.window_list import WindowList, read_window_list
+from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.words import counted
+
+_FAR_FROM_WINDOW = 10  # kT above nearly all of the bias that the run has later
+
+
+@dataclass(frozen=True)
+class Windows(WeightSource):
+    listed: WindowList
+    tables: list[Table]
+    columns: list[str]
+    """The restrained ones, as the first table names them."""
+    periods: np.ndarray
+    unit: str
+    per_kt: float
+
+    def weigh(self, origin: Origin, coverage: Coverage) -> tuple[Weights, tuple[str, ...]]:
+        values = np.full((len(origin.frame), len(self.columns)), np.nan)
+        for window, rows, positions in paired(self.tables, origin):
+            table = self.tables[window]
+            values[rows] = table.numbers(_counterparts(self.columns, self.tables[0], table), positions)
+        notes = [*unpaired_notes(values[:, 0])]
+        counts, values = np.isfinite(values[:, 0]).astype(float), np.nan_to_num(values)
+        if early := self._leave_out_arrivals(origin, values, counts):
+            notes.append(
+                f"Gave no weight to {counted(early, 'frame')} from before the runs reached their windows. "
+                "Leave out the rest of the equilibration with --begin or --skip."
+            )
+        log_weight, systems = np.empty(len(values)), []
+        for label, runs in origin.systems().items():
+            rows = np.r_[tuple(runs)]
+            windows, owners = self._distinct(origin.trajectory[rows])
+            samples = Samples(values[rows], owners, counts[rows], mbar.steps_of(runs))
+            coupling, found, remarks = self._join(samples, windows, label)
+            log_weight[rows] = normalised(found, self.listed.name)
+            systems.append(coupling)
+            notes += [f"{label}: {remark}" if label else remark for remark in remarks]
+        summary = (
+            f"Joined {counted(len(self.tables), 'umbrella window')} on {' and '.join(self.columns)} by MBAR, with the "
+            f"bias k/2 (x - centre)^2 in {self.unit}."
+        )
+        method = f"across {len(self.tables)} umbrella windows by MBAR {mbar.CITATION}"
+        return Weights(log_weight, method, as_fitted(systems)), (summary, *notes)
+
+    def _potentials(self, windows: np.ndarray) -> Potentials:
+        centres, stiffness = self.listed.centres[windows].T, self.listed.force_constants[windows].T / self.per_kt
+        return Potentials(np.ascontiguousarray([centres, stiffness / 2, np.zeros_like(centres)]), self.periods)
+
+    def _distinct(self, window_of_row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One window for each different bias, in order of their centres, and each row's place among these."""
+        present, place = np.flatnonzero(np.bincount(window_of_row)), np.zeros(len(self.tables), np.intp)
+        biases = np.hstack([self.listed.centres, self.listed.force_constants])[present]
+        _, first, place[present] = np.unique(biases, axis=0, return_index=True, return_inverse=True)
+        return present[first], place[window_of_row]
+
+    def _leave_out_arrivals(self, origin: Origin, values: np.ndarray, counts: np.ndarray) -> int:
+        """Windows often start from one structure. Its frames would count for other windows, and hide a gap."""
+        potentials, total = self._potentials(np.arange(len(self.tables))), 0
+        for window, rows in origin.input_spans().items():
+            bias = potentials.energies(values[rows], np.array(window))
+            early = int(np.argmax(bias <= np.quantile(bias[len(bias) // 2 :], 0.99) + _FAR_FROM_WINDOW))
+            counts[rows][:early] = 0
+            total += early
+        return total
+
+    def _join(self, samples: Samples, windows: np.ndarray, label: str) -> tuple[Coupling, np.ndarray, list[str]]:
+        potentials, paths = self._potentials(windows), [os.path.abspath(path) for path in self.listed.series]
+        folder = os.path.commonpath(list(map(os.path.dirname, paths)))
+        names = [os.path.relpath(paths[window], folder) for window in windows]
+        title = self.listed.name + (f", for {label}" if label else "")
+        checks = WindowChecks(title, names, self.columns, self.unit, samples, potentials)
+        checks.refuse_missing_period()
+        if len(windows) > 1:
+            checks.refuse_contradicted_constants()
+        solution, log_weight = mbar.solve(samples, potentials)
+        if len(windows) == 1:
+            return Coupling("window", names, None), log_weight, []
+        return Coupling("window", names, solution), log_weight, checks.of_solution(solution, log_weight)
+
+
+def open_windows(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any], period: float | None) -> Windows:
+    """`inputs` are the windows' trajectories or tables, or none where their series are all that is needed."""
+    if not isinstance(options.windows, str | os.PathLike):
+        raise InputError("Give --windows the path of one file, which lists the windows.")
+    for name, value in vars(options).items():
+        if value is not None and name not in ("windows", "window_column", "bias_unit"):
+            raise InputError(
+                f"--{name.replace('_', '-')} cannot be combined with --windows, whose weights follow from the "
+                "restraints alone, at one --temperature. Leave it out."
+            )
+    listed, per_kt = read_window_list(options.windows), bias_per_kt(options.bias_unit, energy)
+    if inputs:
+        _check_order(listed, inputs)
+    tables = list(ordered_map(read_table, listed.series))
+    dimensions = listed.centres.shape[1]
+    if options.window_column is None:
+        columns = _restrained(listed, tables, period)
+    elif len(columns := tables[0].pick(str(options.window_column))) != dimensions:
+        raise InputError(
+            f"The windows of {listed.name} have {counted(dimensions, 'coordinate')}, and --window-column names "
+            f"{len(columns)}. {tables[0].listing()}"
+        )
+    reading = InputOptions(columns=",".join(columns), period=period)
+    periods = open_tables(tables, reading).space.periods
+    return Windows(
+        listed, tables, columns, np.zeros(dimensions) if periods is None else periods, options.bias_unit, per_kt
+    )
+
+
+def _counterparts(columns: list[str], first: Table, table: Table) -> list[str]:
+    """By name, or else by position."""
+    names = list(first.values.columns)
+    return table.pick([name if name in table.values else names.index(name) + 1 for name in columns])
+
+
+def _restrained(listed: WindowList, tables: list[Table], period: float | None) -> list[str]:
+    """The first columns after time, as WHAM has it, unless others follow the centres much more closely."""
+    first, dimensions = tables[0], listed.centres.shape[1]
+    features = [name for name in first.pick(None) if all(name in table.values for table in tables)]
+    features = [name for name in features or first.pick(None) if first.values[name].std() != 0]
+    if len(features) < dimensions:
+        raise InputError(
+            f"The windows of {listed.name} have {counted(dimensions, 'coordinate')}, and {first.name} has "
+            f"{len(features)} to offer. {first.listing()} Name them with --window-column."
+        )
+    if len(features) == 1 or not all(name in table.values for name in features for table in tables):
+        return features[:dimensions]
+    parts = [table.values.iloc[:: len(table.values) // 50 + 1][features].to_numpy(float) for table in tables]
+    values, centres = np.concatenate(parts).T, np.repeat(listed.centres, list(map(len, parts)), axis=0).T
+    periods = [period or np.ptp(first.domains.get(name, (0.0, 0.0))) or 360.0 for name in features]
+    misfits = np.array([[misfit(x, c, its) for x, its in zip(values, periods, strict=True)] for c in centres])
+    misfits = np.nan_to_num(misfits, nan=np.inf) * np.where(np.eye(*misfits.shape), 1, 2)
+    best = min(permutations(range(len(features)), dimensions), key=lambda each: misfits[range(dimensions), each].sum())
+    return [features[column] for column in best]
+
+
+def _check_order(listed: WindowList, inputs: Sequence[Any]) -> None:
+    if len(inputs) != len(listed.series):
+        raise InputError(
+            f"{listed.name} lists {counted(len(listed.series), 'window')}, for {counted(len(inputs), 'input')}. "
+            "Give one input for each, in the order of its lines."
+        )
+    names = [each.name if isinstance(each, Table) else each for each in inputs]
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        return
+    given, wanted = _numbers_in(names), _numbers_in(listed.series)
+    if given != wanted and sorted(given) == sorted(wanted):
+        place = next(index for index, pair in enumerate(zip(given, wanted, strict=True)) if pair[0] != pair[1])
+        raise InputError(
+            f"Input {place + 1} is {names[place]}, and window {place + 1} of {listed.name} is {listed.series[place]}. "
+            "Give the inputs in the order of its lines: a shell sorts 10 before 2."
+        )
+
+
+def _numbers_in(paths: Sequence[Any]) -> list[tuple[int, ...]]:
+    """Those that differ from path to path."""
+    numbers = [tuple(map(int, re.findall(r"\d+", os.fspath(path)))) for path in paths]
+    varying = [column for column in zip(*numbers, strict=False) if len(set(column)) > 1]
+    return list(zip(*varying, strict=True))
