@@ -1,6 +1,6 @@
 """Free-energy surfaces and other fields on their grid, as filled contours or curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import contourpy
@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.views.style import ENERGY_COLOURS, ERROR_COLOURS, colour, plain
+from mdmanifold.weights.multistate.coupling import Coupling
 
 _STEPS = (1, 2, 2.5, 5, 10)
 
@@ -107,15 +108,18 @@ def draw_systems(
         ax.set_title(plain(f"{name} \N{MINUS SIGN} {next(iter(systems))}"))
 
 
-def draw_overlap(ax: Axes, overlap: np.ndarray, names: Sequence[str], kind: str, system: str) -> None:
+def draw_overlap(ax: Axes, coupling: Coupling, system: str) -> None:
     """MBAR's overlap matrix. Runs are well joined where an unbroken band follows the diagonal."""
-    scale = LogNorm(1e-3, 1)
-    image = ax.imshow(np.ma.masked_less(overlap, 1e-3), ERROR_COLOURS, scale, origin="lower", aspect="auto")
-    ticks = range(0, len(names), -(-len(names) // 8))
-    labels = [plain(names[tick] if len(names[tick]) <= 18 else f"...{names[tick][-15:]}") for tick in ticks]
-    ax.set_xticks(ticks, labels, rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
-    ax.set_yticks(ticks, labels, fontsize=7)
-    ax.set_title(plain(f"Overlap of the {kind}s" + (f" of {system}" if system else "")))
+    assert coupling.mbar is not None
+    overlap, names, label = coupling.mbar.overlap, coupling.names, "Temperature"
+    if coupling.kind == "window":
+        names = [", ".join(f"{value:.3g}" for value in centre) for centre in coupling.mbar.potentials.terms[0].T]
+        label = "Centre"
+    image = ax.imshow(np.ma.masked_less(overlap, 1e-3), ERROR_COLOURS, LogNorm(1e-3, 1), origin="lower", aspect="auto")
+    ticks = range(0, len(names), -(-len(names) // 7))
+    ax.set_xticks(ticks, names[:: ticks.step], rotation=30, ha="right", rotation_mode="anchor")
+    ax.set_yticks(ticks, names[:: ticks.step])
+    ax.set(xlabel=label, title=plain(f"Overlap of the {coupling.kind}s" + (f" of {system}" if system else "")))
     ax.figure.colorbar(image, ax=ax, label="Share of frames", pad=0.03, aspect=22)
 
 

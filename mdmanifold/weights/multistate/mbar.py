@@ -103,7 +103,8 @@ class Mbar:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Mbar":
-        return cls(**tree | {"potentials": Potentials(**tree["potentials"])})
+        parts: Tree = tree | {"potentials": Potentials(**tree["potentials"])}
+        return cls(**parts)
 
 
 def steps_of(runs: Sequence[slice]) -> np.ndarray:
@@ -145,7 +146,7 @@ def apparent_factors(samples: Samples, potentials: Potentials, guess: np.ndarray
     by_ensemble = _evaluate(replace(few, steps=few.owners), guessed, found.parameters).scores @ inverse
     variances = [
         np.diag(inverse[size:]),
-        [series @ series * statistical_inefficiency(series) for series in in_time.T],
+        np.array([series @ series * statistical_inefficiency(series) for series in in_time.T]),
         (by_ensemble**2).sum(axis=0) * size / (size - 1),
     ]
     return guess * found.parameters[size:], np.sqrt(np.max(variances, axis=0))

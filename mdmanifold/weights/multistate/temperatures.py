@@ -61,10 +61,10 @@ class Temperatures(WeightSource):
                 samples = Samples(values[:, None], owners, np.exp(log_weight[rows]), mbar.steps_of(runs))
                 solution, found = self._join(samples, ladder, names, whose)
                 how = f"{len(ladder)} temperatures{whose}, {ladder[0]:g} to {ladder[-1]:g} K, were joined by MBAR and"
-                overlap = (checks.describe_overlap(solution, names, "Add a temperature between them."),)
+                overlap = [checks.describe_overlap(solution, names, "Add a temperature between them.")]
             else:
                 solution, found = None, log_weight[rows] + (self.wanted / ladder[0] - 1) * values
-                how, overlap = f"Frames{whose} at {names[0]} were", ()
+                how, overlap = f"Frames{whose} at {names[0]} were", []
             self._refuse_unsupported(found, values, ladder, whose)
             log_weight[rows] = normalised(found, self.energies[0][0].name)
             systems.append(Coupling("temperature", names, solution))
