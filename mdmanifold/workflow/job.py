@@ -40,6 +40,8 @@ class Job:
         options = options.replaced(wanted_energy(options[BiasOptions], options[EnergyOptions]))
         self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
         self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
+        self.separate = options[BiasOptions].has_ensembles
+        """Whether inputs stay apart even where their times continue."""
         if not self.inputs:
             raise InputError("There is no input. Name at least one trajectory or table.")
         if self.run.threads is not None and not (isinstance(self.run.threads, Integral) and self.run.threads > 0):
