@@ -14,7 +14,7 @@ from mdmanifold.frames.recipes import AtomRecipe, MatrixRecipe
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
 from mdmanifold.frames.tables.table import is_table
-from mdmanifold.frames.timeline import Timeline, choose_rows
+from mdmanifold.frames.timeline import Likeness, Timeline, choose_rows
 from mdmanifold.frames.topology.expressions import read_index, select
 from mdmanifold.frames.topology.selection import default_selection, within_group
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
@@ -22,12 +22,16 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Recipe, Source
 
 _FEATURES = ("rmsd", "xyz", "torsions", "distances", "contacts")
+_PRECISION = 0.1  # of the change from frame to frame: what saving the same frames in another format leaves
 
 
-def open_frames(inputs: Any, options: InputOptions, recipe: Recipe | None = None, client: Any = None) -> Frames:
+def open_frames(
+    inputs: Any, options: InputOptions, recipe: Recipe | None = None, client: Any = None, separate: bool = False
+) -> Frames:
     """Open one input or a list, and check what can be checked before the long work.
 
     With the `recipe` of a saved map, frames are measured as that map's were, their atoms paired by identity.
+    `separate` inputs, such as umbrella windows, are never parts or copies of one another.
     """
     items = as_list(inputs)
     if not items:
@@ -35,13 +39,14 @@ def open_frames(inputs: Any, options: InputOptions, recipe: Recipe | None = None
     if options.precomputed or isinstance(recipe, MatrixRecipe) or holds_tables(items):
         from mdmanifold.frames.tables.table_frames import open_tables
 
-        return open_tables(items, options, recipe)
+        return open_tables(items, options, recipe, separate)
     if not isinstance(recipe, AtomRecipe | None):
         raise InputError("This map was made from a table, so a trajectory cannot be placed on it. Give a table.")
     _check(options, is_projection=recipe is not None)
     opened = open_inputs(items, as_list(options.top), client)
     timelines = [Timeline(i.reader.name, i.reader.n_frames, i.reader.clock, i.molecules.signature) for i in opened]
-    systems = Systems(opened, choose_rows(timelines, options, lambda index, frame: _restarts(opened, index, frame)))
+    likeness = Likeness(lambda index, frames: _some_distances(opened[index], frames), _PRECISION)
+    systems = Systems(opened, choose_rows(timelines, options, likeness, separate))
     source = Source(
         tuple(item.topology_name for item in opened),
         np.array([item.molecules.signature for item in opened]),
@@ -87,11 +92,14 @@ def frames_of(systems: Systems, plan: Design, source: Source) -> TrajectoryFrame
     return frames
 
 
-def _restarts(opened: Sequence[Input], index: int, frame: int) -> bool:
-    """Whether the next input starts with this frame, to within the precision of a file."""
-    atoms = evenly_spaced(opened[index].reader.n_atoms, 64)
-    ending, starting = (opened[i].reader.read(np.array([f]), atoms)[0] for i, f in ((index, frame), (index + 1, 0)))
-    return bool(np.median(np.abs(ending - starting)) < 0.01)
+def _some_distances(item: Input, frames: np.ndarray) -> np.ndarray:
+    """Between atoms a few places apart, near the start of the file. Fitting and centring leave them as they are."""
+    n_atoms = min(item.reader.n_atoms, 4096)
+    first = evenly_spaced(n_atoms, 64)
+    atoms, places = np.unique([first, (first + min(5, n_atoms // 2)) % n_atoms], return_inverse=True)
+    xyz = np.nan_to_num(item.reader.read(frames, atoms)[0].astype(np.float64), posinf=0, neginf=0)
+    ends = xyz[:, places.reshape(2, -1)]
+    return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=2)
 
 
 def _check(options: InputOptions, is_projection: bool) -> None:

@@ -1,6 +1,8 @@
 """The frames of a finished map, read again: never from files that have changed."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,14 +16,16 @@ from mdmanifold.frames.inputs import NO_TOPOLOGY, as_list, is_path, open_inputs
 from mdmanifold.frames.opening import frames_of
 from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.repair import plan_repair
+from mdmanifold.frames.runs.within import as_array
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import System, Systems
+from mdmanifold.frames.tables.table import Table, read_table
 from mdmanifold.frames.timeline import ChosenFrames, Timeline
 from mdmanifold.frames.topology.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.options.keywords import from_settings
-from mdmanifold.record import Record
+from mdmanifold.record import Origin, Record
 from mdmanifold.words import counted
 
 _HOW = "--trajectory FILE and --top FILE"
@@ -58,10 +62,23 @@ def _changed(name: str, original: str) -> InputError:
 def _same_tables(record: Record, items: list[Any]) -> Frames:
     from mdmanifold.frames.tables.table_frames import open_tables
 
-    frames = open_tables(items, from_settings(InputOptions, record.settings), record.recipe)
-    if frames.source.checksum != record.source.checksum:
-        raise _changed(os.path.abspath(items[0]) if is_path(items[0]) else "The table", record.origin.files[0])
-    return frames
+    options, origin = from_settings(InputOptions, record.settings), record.origin
+    tables = list(map(read_table, items)) if record.recipe.has_features else []
+    for rows in _numberings(origin, tables) if tables else [origin]:
+        frames = open_tables(tables or items, options, record.recipe, origin=rows)
+        if frames.source.checksum == record.source.checksum:
+            return frames
+    raise _changed(os.path.abspath(items[0]) if is_path(items[0]) else "The table", origin.files[0])
+
+
+def _numberings(origin: Origin, tables: list[Table]) -> Iterator[Origin]:
+    """Format 1 did not count the rows that a restart had written again."""
+    if any(len(table.values) < length for table, length in zip(tables, origin.lengths, strict=True)):
+        return
+    yield origin
+    if tuple(len(table.runs.kept) for table in tables) == origin.lengths:
+        kept = [as_array(tables[index].runs.kept)[origin.frame[rows]] for index, rows in origin.input_spans().items()]
+        yield replace(origin, frame=np.concatenate(kept))
 
 
 def _same_trajectories(record: Record, items: list[Any], tops: list[Any]) -> Systems:
@@ -82,8 +99,7 @@ def _same_trajectories(record: Record, items: list[Any], tops: list[Any]) -> Sys
                 "Give the original topology with --top (in Python: top=)."
             )
     timelines = tuple(map(Timeline, origin.files, origin.lengths, (item.reader.clock for item in opened)))
-    frames = np.split(np.asarray(origin.frame, np.int64), np.searchsorted(origin.trajectory, range(1, len(opened))))
-    return Systems(opened, ChosenFrames(timelines, tuple(frames), origin.labels, origin.runs))
+    return Systems(opened, ChosenFrames.recorded(origin, timelines))
 
 
 class Reread:

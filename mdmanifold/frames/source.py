@@ -43,8 +43,6 @@ class Frames(ABC):
     notes: tuple[str, ...]
     source: Source
     recipe: Recipe
-    weight_columns: tuple[str, ...] = ()
-    """Of a table: those that look like a bias or weights."""
 
     def __len__(self) -> int:
         return len(self.rows)

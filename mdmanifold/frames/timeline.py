@@ -1,50 +1,22 @@
-"""Which frames of which inputs are the rows of a job, and which inputs are parts of one run."""
+"""Which frames of which inputs are the rows of a job, and which run each belongs to. Nothing else decides that."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.runs import first_rows
+from mdmanifold.frames.runs.between import Part, find_copies, link_parts
+from mdmanifold.frames.runs.clock import Clock
+from mdmanifold.frames.runs.within import Runs, as_array
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin
-from mdmanifold.words import counted
+from mdmanifold.words import abridged, counted
 
-_ROUNDING = 1.2e-7  # of a time stored in single precision, relative
-
-
-@dataclass(frozen=True)
-class Clock:
-    """The times of an input's frames, in ps. Evenly spaced times take no memory."""
-
-    start: float = np.nan
-    step: float = np.nan
-    uneven: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, times: np.ndarray | None) -> "Clock":
-        """Times that are missing, or that never advance, are unknown."""
-        if times is None or len(times) == 0 or not np.isfinite(times).all():
-            return cls()
-        if len(times) > 1 and times.min() == times.max():
-            return cls()
-        start = float(str(times[0]))  # the shortest decimal, so that 0.1 in single precision stays 0.1
-        step = (float(str(times[-1])) - start) / max(len(times) - 1, 1)
-        even = cls(start, float(f"{step:.6g}"))
-        if np.allclose(even.at(np.arange(len(times))), times, rtol=_ROUNDING, atol=0):
-            return even
-        return cls(start, float(np.median(np.diff(times))), np.array(times, dtype=np.float64))
-
-    @property
-    def known(self) -> bool:
-        return not np.isnan(self.start)
-
-    def at(self, frames: np.ndarray | int) -> np.ndarray:
-        """NaN where time is unknown."""
-        return self.start + self.step * np.asarray(frames) if self.uneven is None else np.asarray(self.uneven[frames])
+__all__ = ["ChosenFrames", "Clock", "Likeness", "Timeline", "choose_rows"]
 
 
 @dataclass(frozen=True)
@@ -57,85 +29,141 @@ class Timeline:
     clock: Clock
     system: object = None
     """Only inputs of the same system can continue one another."""
+    runs: Runs | None = None
+    """Of a table, whose columns may say more than its clock."""
+    in_steps: bool = False
+    """Whether the clock counts steps or frames, which order the rows but are no time."""
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How to tell whether two frames are the same."""
+
+    peek: Callable[[int, np.ndarray], np.ndarray]
+    """Given an input and ascending frames: (frames, few) numbers, comparable within a system."""
+    precision: float
+    """As `Part.precision`."""
 
 
 @dataclass(frozen=True)
 class ChosenFrames:
-    """The chosen frames. Its size follows the number of inputs, not of rows."""
+    """The chosen frames. Its size follows the number of inputs, not of rows. Inputs are numbered as given."""
 
     timelines: tuple[Timeline, ...]
     frames: tuple[range | np.ndarray, ...]
-    """Per input: the frames taken, ascending."""
+    """Per input: the frames taken, in the order of their rows."""
     labels: tuple[str, ...]
     runs: tuple[int, ...]
+    order: tuple[int, ...]
+    """Every input, in the order of their rows."""
+    run_starts: np.ndarray
     notes: tuple[str, ...] = ()
+    dt_given: bool = False
+
+    @classmethod
+    def recorded(cls, origin: Origin, timelines: Sequence[Timeline]) -> "ChosenFrames":
+        """The rows of a finished map, as they were chosen then."""
+        spans, inputs = origin.input_spans(), range(len(timelines))
+        frames = tuple(np.asarray(origin.frame[spans.get(index, slice(0))], np.int64) for index in inputs)
+        order = (*spans, *(index for index in inputs if index not in spans))
+        return cls(tuple(timelines), frames, origin.labels, origin.runs, order, origin.run_starts)
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Per input: its first row. The last entry is the number of rows."""
-        return np.cumsum([0, *map(len, self.frames)])
+        """The first row of each input of `order`. The last entry is the number of rows."""
+        return np.cumsum([0, *(len(self.frames[index]) for index in self.order)])
 
     def __len__(self) -> int:
         return int(self.starts[-1])
 
     def locate(self, rows: slice | np.ndarray) -> Iterator[tuple[int, slice, np.ndarray]]:
-        """For each input that holds some of the ascending `rows`: its index, their place among `rows`, their frames."""
+        """Ascending `rows`, a stretch at a time: its input, its place among `rows`, and its frames, which ascend."""
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         if len(rows) and not 0 <= rows[0] <= rows[-1] < len(self):
             raise IndexError(f"Rows {rows[0]} to {rows[-1]} were asked for, and there are {len(self)}.")
         edges = np.searchsorted(rows, self.starts)
-        for index in np.flatnonzero(np.diff(edges)).tolist():
-            place, taken = slice(edges[index], edges[index + 1]), self.frames[index]
-            local = rows[place] - self.starts[index]
-            yield index, place, taken.start + taken.step * local if isinstance(taken, range) else taken[local]
+        for rank in np.flatnonzero(np.diff(edges)).tolist():
+            index, first = self.order[rank], edges[rank]
+            taken, local = self.frames[index], rows[first : edges[rank + 1]] - self.starts[rank]
+            frames = taken.start + taken.step * local if isinstance(taken, range) else taken[local]
+            for start, stop in pairwise([0, *(np.flatnonzero(np.diff(frames) < 0) + 1), len(frames)]):
+                yield index, slice(first + start, first + stop), frames[start:stop]
 
     def origin(self) -> Origin:
-        frames = [np.arange(f.start, f.stop, f.step) if isinstance(f, range) else f for f in self.frames]
-        times = [line.clock.at(taken) for line, taken in zip(self.timelines, frames, strict=True)]
+        frames = {index: as_array(self.frames[index]) for index in self.order}
         return Origin(
             files=tuple(line.name for line in self.timelines),
             labels=self.labels,
             runs=self.runs,
             lengths=tuple(line.length for line in self.timelines),
-            trajectory=np.repeat(np.arange(len(self.frames), dtype=np.int32), np.diff(self.starts)),
-            frame=np.concatenate(frames),
-            time=np.concatenate(times),
-            run_starts=first_rows(self.runs, times),
+            trajectory=np.repeat(np.array(self.order, np.int32), np.diff(self.starts)),
+            frame=np.concatenate(list(frames.values())),
+            time=np.concatenate([self.timelines[index].clock.stated(taken) for index, taken in frames.items()]),
+            run_starts=self.run_starts,
+            dt_given=self.dt_given,
         )
-
-
-SameFrame = Callable[[int, int], bool]
-"""Given an input and one of its frames: whether the next input starts with that very frame."""
 
 
 def choose_rows(
-    timelines: Sequence[Timeline], options: InputOptions, same_frame: SameFrame | None = None
+    timelines: Sequence[Timeline], options: InputOptions, likeness: Likeness | None = None, separate: bool = False
 ) -> ChosenFrames:
-    """Apply label, dt, skip, begin, end and stride, and join restart parts. Of two repeated frames the later counts."""
+    """Apply label, dt, skip, begin, end and stride, and find the runs. Of two repeated frames the later counts.
+
+    `separate` inputs, such as umbrella windows, are never parts or copies of one another.
+    """
     labels = (options.label,) if isinstance(options.label, str) else tuple(options.label or [""] * len(timelines))
     _check(options, labels, len(timelines))
-    runs, lengths = [0], [line.length for line in timelines]
-    for index, (part, following) in enumerate(pairwise(timelines)):
-        kept = _frames_before_restart(part, following) if labels[index] == labels[index + 1] else None
-        # A restart repeats a little. Independent runs that cover largely the same times share no frame.
-        if kept is not None and part.length - kept > max(1, min(part.length, following.length) // 4):
-            kept = kept if same_frame and same_frame(index, kept) else None
-        runs.append(runs[-1] + (kept is None))
-        lengths[index] = part.length if kept is None else kept
-    notes = []
-    if runs[-1] + 1 < len(timelines):
-        repeated = sum(line.length for line in timelines) - sum(lengths)
-        notes.append(
-            f"Joined {len(timelines)} restart parts into {counted(runs[-1] + 1, 'run')}, "
-            f"and dropped {counted(repeated, 'repeated frame')}."
+    bundles = [[index] for index in range(len(timelines))] if separate else _bundles(timelines, labels)
+    lines = [_as_one_file([timelines[index] for index in bundle]) for bundle in bundles]
+    parts = [
+        _part(line, labels[bundle[0]], options.dt, likeness, bundle)
+        for line, bundle in zip(lines, bundles, strict=True)
+    ]
+    repeats = {} if separate else find_copies(parts)
+    # A wildcard picks up a second file unasked. Objects in memory are named one by one, and their rows are expected.
+    copies = {copy: original for copy, original in repeats.items() if not parts[copy].name.startswith("<")}
+    links = {} if separate else link_parts(parts, list(copies))
+    chains = _chains(len(parts), links, copies)
+
+    chosen, frames = list(timelines), list[range | np.ndarray]([range(0)] * len(timelines))
+    runs, order, run_starts, n_rows, missed = [0] * len(timelines), list[int](), list[int](), 0, list[str]()
+    for number, chain in enumerate(chains):
+        lengths = [links[unit][1] if unit in links else len(parts[unit]) for unit in chain]
+        clocks = _clocks([lines[unit] for unit in chain], [parts[unit] for unit in chain], lengths, options.dt)
+        run_starts.append(first_row := n_rows)
+        for unit, clock, length in zip(chain, clocks, lengths, strict=True):
+            bundle, kept, places = bundles[unit], parts[unit].runs.kept, _places(parts[unit], clock, length, options)
+            taken = places if isinstance(kept, range) else kept[as_array(places)]
+            if parts[unit].runs.starts:
+                run_starts += (n_rows + np.searchsorted(as_array(places), parts[unit].runs.starts)).tolist()
+            for index, its_clock, its_frames in _unbundled(bundle, clock, taken):
+                chosen[index] = Timeline(timelines[index].name, timelines[index].length, its_clock)
+                frames[index], runs[index] = its_frames, number
+                order.append(index)
+            n_rows += len(taken)
+        if n_rows == first_row:
+            missed.append(
+                f"No frame of {parts[chain[0]].name} lies between --begin and --end: its run goes from "
+                f"{clocks[0].start:g} to {clocks[-1].at(lines[chain[-1]].length - 1):g} ps."
+            )
+    if not n_rows:
+        raise InputError(f"{missed[0]} Give times in ps within that range.")
+    for message in missed:
+        warn(message)
+    for number, (copy, original) in enumerate(copies.items(), len(chains)):
+        warn(
+            f"{parts[copy].name} is a copy of frames in {parts[original].name}, so it was left out: counted twice, "
+            "they would shrink the error bars. To map both, give each its own --label."
         )
-    elif len(timelines) > 1:
-        notes.append(f"Took the {len(timelines)} inputs as independent runs.")
-    _warn_of_disorder(timelines, labels)
-    timed = tuple(_with_step(line, options.dt) for line in timelines)
-    frames = tuple(_frames_taken(line, length, options) for line, length in zip(timed, lengths, strict=True))
-    _check_runs_have_rows(timed, frames, runs)
-    return ChosenFrames(timed, frames, labels, tuple(runs), tuple(notes))
+        for index in bundles[copy]:
+            runs[index] = number
+            order.append(index)
+    starts = np.setdiff1d(run_starts, n_rows)
+    notes = (*_notes_on_files(lines, parts, options.dt), *_notes_on_parts(bundles, parts, links, chains))
+    for copy in repeats.keys() - copies.keys():
+        notes += (f"Input {bundles[copy][0] + 1} is a copy of frames in another, which count twice in error bars.",)
+    dt_given = options.dt is not None
+    return ChosenFrames(tuple(chosen), tuple(frames), labels, tuple(runs), tuple(order), starts, notes, dt_given)
 
 
 def _check(options: InputOptions, labels: Sequence[str], n_inputs: int) -> None:
@@ -152,74 +180,152 @@ def _check(options: InputOptions, labels: Sequence[str], n_inputs: int) -> None:
         )
 
 
-def _frames_before_restart(part: Timeline, following: Timeline) -> int | None:
-    """How many frames of `part` precede `following`; None unless it is the same system, and its times continue."""
-    if part.system != following.system:
-        return None
-    end, restart = float(part.clock.at(part.length - 1)), following.clock.start
-    step = max(part.clock.step, following.clock.step)
-    if not (part.clock.start < restart <= end + 1.5 * step and following.clock.at(following.length - 1) >= end):
-        return None
-    slack = min(_ROUNDING * abs(restart), step / 2)
-    return int(np.flatnonzero(part.clock.at(np.arange(part.length)) < restart - slack).max(initial=0)) + 1
+def _bundles(timelines: Sequence[Timeline], labels: Sequence[str]) -> list[list[int]]:
+    """The inputs, with files of one frame each taken together. Frames dumped at an interval are put in order."""
+    bundles = []
+    kinds = [(line.system, label) if line.length == 1 else None for line, label in zip(timelines, labels, strict=True)]
+    for kind, group in groupby(range(len(timelines)), kinds.__getitem__):
+        members = list(group)
+        if kind is None:
+            bundles += [[index] for index in members]
+            continue
+        times = np.array([timelines[index].clock.start for index in members])
+        steps = np.diff(np.sort(times))
+        dumped = len(members) > 3 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.01)
+        bundles.append([members[place] for place in np.argsort(times)] if dumped else members)
+    return bundles
 
 
-def _warn_of_disorder(timelines: Sequence[Timeline], labels: Sequence[str]) -> None:
-    """A shell sorts md.part0002.xtc before md.xtc, and part10 before part2."""
-    starts = [line.clock.start for line in timelines]
-    if np.isnan(starts).any() or len(set(starts)) < len(starts):
-        return
-    for early, late in pairwise(np.argsort(starts).tolist()):
-        part, following = timelines[early], timelines[late]
-        if late != early + 1 and labels[early] == labels[late] and _frames_before_restart(part, following):
-            warn(
-                f"{following.name} continues the times of {part.name} but does not follow it among the inputs, so "
-                "they count as independent runs. If they are parts of one run, give them in the order of their times."
-            )
-            return
+def _as_one_file(lines: Sequence[Timeline]) -> Timeline:
+    if len(lines) == 1:
+        return lines[0]
+    clock = Clock.of(np.array([line.clock.start for line in lines]))
+    name = f"{lines[0].name} and the {counted(len(lines) - 1, 'file')} after it"
+    is_series = clock.uneven is None or (np.diff(clock.uneven) != 0).all()  # else structures from here and there
+    runs = None if is_series else Runs(range(len(lines)))
+    return Timeline(name, len(lines), clock, lines[0].system, runs, lines[0].in_steps)
 
 
-def _with_step(line: Timeline, dt: float | None) -> Timeline:
-    if dt is None:
-        return line
-    if not line.clock.known:
-        return Timeline(line.name, line.length, Clock(0.0, dt), line.system)
-    if line.length > 1 and not np.isclose(line.clock.step, dt, rtol=1e-3):
-        warn(f"{line.name} holds its own times, {line.clock.step:g} ps apart, so --dt {dt:g} was not applied to it.")
-    return line
+def _unbundled(
+    bundle: list[int], clock: Clock, taken: range | np.ndarray
+) -> list[tuple[int, Clock, range | np.ndarray]]:
+    """Each input with its clock and frames, in the order of their rows."""
+    if len(bundle) == 1:
+        return [(bundle[0], clock, taken)]
+    times, places = clock.stated(np.arange(len(bundle))), as_array(taken)
+    return [
+        (bundle[place], Clock(float(times[place]), 0.0), frames)
+        for group, frames in ((places, range(1)), (np.setdiff1d(range(len(bundle)), places), range(0)))
+        for place in group
+    ]
 
 
-def _frames_taken(line: Timeline, length: int, options: InputOptions) -> range | np.ndarray:
-    if options.skip >= line.length:
+def _overrides(dt: float | None, line: Timeline) -> bool:
+    """Whether --dt says something other than the file. A converter's 0, 1, 2... may also start again and again."""
+    agrees = not line.in_steps and dt is not None and np.isclose(line.clock.step, dt, rtol=1e-3)
+    return dt is not None and not (agrees and (line.runs is not None or not line.clock.counts_frames))
+
+
+def _part(line: Timeline, label: str, dt: float | None, likeness: Likeness | None, bundle: list[int]) -> Part:
+    def each_file(frames: np.ndarray) -> np.ndarray:
+        assert likeness is not None
+        return np.concatenate([likeness.peek(bundle[frame], np.zeros(1, np.int64)) for frame in frames])
+
+    peek = None if likeness is None else each_file if len(bundle) > 1 else partial(likeness.peek, bundle[0])
+    clock, runs = line.clock, line.runs
+    if runs is None and clock.uneven is not None:
+        if _overrides(dt, line):
+            clock = Clock()
+        else:
+            runs = Runs.of(clock.uneven, peek or (lambda frames: np.zeros((len(frames), 1))), line.name)
+    runs = runs or Runs(range(line.length))
+    family, precision = (line.system, label, line.in_steps), likeness.precision if likeness else 0
+    return Part(line.name, Clock() if runs.coarse else clock, runs, family, peek, precision)
+
+
+def _chains(n_parts: int, links: dict[int, tuple[int, int]], copies: dict[int, int]) -> list[list[int]]:
+    """The parts of each run, in order. Runs come in the order in which they were first named."""
+    continuing = {late for late, _ in links.values()}
+    chains = [[unit] for unit in range(n_parts) if unit not in continuing and unit not in copies]
+    for chain in chains:
+        while chain[-1] in links:
+            chain.append(links[chain[-1]][0])
+    return sorted(chains, key=min)
+
+
+def _clocks(lines: list[Timeline], parts: list[Part], lengths: list[int], dt: float | None) -> list[Clock]:
+    """Of the parts of one run. With --dt, a run starts at 0."""
+    if dt is None or not any(_overrides(dt, line) or part.runs.coarse for line, part in zip(lines, parts, strict=True)):
+        return [Clock() if line.in_steps else part.clock for line, part in zip(lines, parts, strict=True)]
+    clocks = []
+    for line, part, earlier in zip(lines, parts, np.cumsum([0, *lengths]).tolist(), strict=False):
+        times = None
+        if part.runs.starts or len(part) < line.length:
+            times = np.zeros(line.length)
+            for frames in part.runs.rows:
+                times[frames] = dt * (earlier + np.arange(len(frames)))
+        clocks.append(Clock(dt * earlier, dt, times))
+    return clocks
+
+
+def _places(part: Part, clock: Clock, length: int, options: InputOptions) -> range | np.ndarray:
+    """Which of the first `length` of a part's frames are taken."""
+    if options.skip >= len(part):
         raise InputError(
-            f"--skip {options.skip} leaves nothing of {line.name}, which has {counted(line.length, 'frame')}. "
+            f"--skip {options.skip} leaves nothing of {part.name}, which has {counted(len(part), 'frame')}. "
             "Skip fewer: it counts frames, and applies to each input."
         )
     if options.begin is None and options.end is None:
         return range(options.skip, length, options.stride)
-    if not line.clock.known:
+    if not clock.known:
         raise InputError(
-            f"{line.name} holds no times, so --begin and --end cannot apply. "
+            f"{part.name} holds no times, so --begin and --end cannot apply. "
             "Give the time between frames with --dt, or count in frames with --skip."
         )
-    frames = np.arange(options.skip, length)
-    times = line.clock.at(frames)
-    slack = np.minimum(_ROUNDING * np.abs(times), abs(line.clock.step) / 2)
+    places = np.arange(options.skip, length)
+    times = clock.at(part.frames(places))
     begin, end = -np.inf if options.begin is None else options.begin, np.inf if options.end is None else options.end
-    inside = frames[(times + slack >= begin) & (times - slack <= end)]
+    inside = places[(times + clock.slack(times) >= begin) & (times - clock.slack(times) <= end)]
     if len(inside) and inside[-1] - inside[0] + 1 == len(inside):
         return range(inside[0], inside[-1] + 1, options.stride)
     return inside[:: options.stride]
 
 
-def _check_runs_have_rows(timelines: Sequence[Timeline], frames: Sequence[range | np.ndarray], runs: list[int]) -> None:
-    rows_per_run = np.bincount(runs, weights=[len(taken) for taken in frames])
-    for run in np.flatnonzero(rows_per_run == 0):
-        parts = [line for line, its_run in zip(timelines, runs, strict=True) if its_run == run]
-        message = (
-            f"No frame of {parts[0].name} lies between --begin and --end: its run goes from "
-            f"{parts[0].clock.start:g} to {parts[-1].clock.at(parts[-1].length - 1):g} ps."
+def _notes_on_files(lines: Sequence[Timeline], parts: Sequence[Part], dt: float | None) -> Iterator[str]:
+    pairs = list(zip(lines, parts, strict=True))
+    if superseded := sum(line.length - len(part) for line, part in pairs):
+        yield f"Dropped {counted(superseded, 'row')} that a restart wrote again."
+    if several := [part for part in parts if part.runs.starts]:
+        how = ", whose rows alternate there" * any(part.runs.interleaved for part in several)
+        count = sum(len(part.runs.starts) + 1 for part in several)
+        yield f"Found {count} runs in {_named(several)}{how}."
+    timed = [line for line in lines if line.clock.known and not line.in_steps and line.length > 1]
+    if dt is not None and (others := [line for line in timed if not np.isclose(line.clock.step, dt, rtol=1e-3)]):
+        note = f"--dt {dt:g} replaced the times in {_named(others)}"
+        if len(timed) < len(lines):  # it may have been meant for the others alone
+            warn(f"{note}, which were {others[0].clock.step:g} ps apart. It applies to every input.")
+        yield f"{note}."
+    if dt is None and (coarse := [part for part in parts if part.runs.coarse]):
+        yield f"The times in {_named(coarse)} have too few digits to tell frames apart. --dt gives new ones."
+    if lost := sum(len(line.clock.lost) for line in lines):
+        yield f"The time of {counted(lost, 'frame')} is damaged."
+
+
+def _named(inputs: Sequence[Timeline | Part]) -> str:
+    return abridged([os.path.basename(each.name) for each in inputs], 3)
+
+
+def _notes_on_parts(
+    bundles: list[list[int]], parts: Sequence[Part], links: dict[int, tuple[int, int]], chains: list[list[int]]
+) -> Iterator[str]:
+    if singles := sum(len(bundle) for bundle in bundles if len(bundle) > 1):
+        yield f"Took {singles:,} files of one frame each as the frames of one file."
+    if links:
+        repeated = sum(len(parts[unit]) - kept for unit, (_, kept) in links.items())
+        ordered = " in the order of their times" * any(late != early + 1 for early, (late, _) in links.items())
+        yield (
+            f"Joined {sum(map(len, chains))} restart parts into {counted(len(chains), 'run')}{ordered}, "
+            f"and dropped {counted(repeated, 'repeated frame')}."
         )
-        if not rows_per_run.any():
-            raise InputError(f"{message} Give times in ps within that range.")
-        warn(message)
+    elif len(chains) > 1:
+        yield f"Took the {len(chains)} inputs as independent runs."

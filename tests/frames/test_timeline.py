@@ -5,14 +5,14 @@ import pickle
 import numpy as np
 import pytest
 
-from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.errors import InputError
 from mdmanifold.frames.timeline import Clock, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
 
 
-def origin_of(*times, same_frame=None, **options):
+def origin_of(*times, **options):
     timelines = [Timeline(f"part{i}", len(t), Clock.of(np.asarray(t, np.float32))) for i, t in enumerate(times)]
-    rows = choose_rows(timelines, InputOptions(**options), same_frame)
+    rows = choose_rows(timelines, InputOptions(**options))
     return rows.origin(), " ".join(rows.notes)
 
 
@@ -73,8 +73,6 @@ def test_unknown_time_is_not_the_frame_number(lab):
     np.testing.assert_array_equal(origin_of(np.zeros(5), dt=2, begin=4)[0].time, [4, 6, 8])
     with pytest.raises(InputError, match="--dt"):
         origin_of(np.zeros(5), begin=1)
-    with pytest.warns(InputWarning, match="its own times"):
-        origin_of(np.arange(5), dt=3)
 
 
 @pytest.mark.parametrize("options", [{"skip": -1}, {"stride": 0}, {"dt": 0}, {"begin": 9}, {"label": ["a", "b"]}])

@@ -46,14 +46,9 @@ def test_parts_in_the_shells_order_keep_their_own_bias(data):
     run = md.load(data / "ala2/metad.xtc", top=data / "ala2/ala2.gro")
     job = {"bias": data / "ala2/COLVAR", "bias_column": "metad.rbias", "temperature": 500, "method": "pca"}
     expected = mm.embed(run, **job).log_weight
-    with pytest.warns(mm.InputWarning, match="order of their times"):
-        found = mm.embed([run[5000:], run[:5000]], **job).log_weight
-    assert np.ptp(found[:5001] - expected[5000:]) < 1e-9
-
-
-def test_a_bias_that_is_not_used_is_pointed_out():
-    with pytest.warns(mm.InputWarning, match="wall.bias, but all frames count equally"):
-        mm.free_energy(sampled(GRID**2), "x")
+    found = mm.embed([run[5000:], run[:5000]], **job)
+    np.testing.assert_allclose(found.log_weight, expected, atol=1e-9)
+    assert found.trajectory[[0, -1]].tolist() == [1, 0]
 
 
 def test_a_basin_folder_keeps_insertion_codes_and_never_loses_an_input(data, tmp_path):

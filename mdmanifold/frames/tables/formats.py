@@ -1,9 +1,10 @@
-"""The kinds of table file, and what each says about its columns: PLUMED, GROMACS, cpptraj, NumPy and plain text."""
+"""What each kind of table file says about its columns: PLUMED, Colvars, GROMACS, cpptraj, NumPy and plain text."""
 
 import codecs
 import math
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,10 @@ from mdmanifold.errors import InputError, require_memory
 from mdmanifold.frames.tables.text import parse_text
 
 _CPPTRAJ_TORSION = re.compile(r"(phi|psi|omega|chi(p|n|\d)|alpha|beta|gamma|delta|epsilon|zeta|nu\d):\d+")
+_COLVARS = re.compile(rb"\s*#\s+step\s.*\n(?: +\d+ .*\d\.\d{14}e)?")
+_COLVARS_EXTRA = re.compile(r"(?:r|v|vr|fa|ft|x0|Ep|Ek)_(.+)|W_.+")
+
+Kind = Literal["plumed", "colvars", "xvg", "text", "array"]
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,14 @@ class Sheet:
     cells: pd.DataFrame
     header: list[str]
     """Per column; empty where it has no name."""
-    kind: Literal["plumed", "xvg", "text", "array"]
+    kind: Kind
     domains: dict[int, tuple[float, float]] = field(default_factory=dict)
     """Per periodic column, counted from 0."""
     quoted: frozenset[int] = frozenset()
+    roles: dict[int, str] = field(default_factory=dict)
+    """Per column that the format itself says is no feature."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """As `Table.settings`."""
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -45,6 +54,8 @@ def read_sheet(path: Path) -> Sheet:
         sheet = _read_plumed(content, str(path))
     elif path.suffix.lower() == ".xvg" or re.search(rb"(?m)^@\s*(xaxis|title|TYPE)", content[:100_000]):
         sheet = _read_xvg(content, str(path))
+    elif (start := _COLVARS.match(content)) and (path.suffix.lower() == ".traj" or start[0].endswith(b"e")):
+        sheet = _read_colvars(content, str(path))
     else:
         sheet = _read_plain(content, str(path))
     if sheet is None or sheet.cells.empty:
@@ -78,7 +89,74 @@ def _read_npy(path: Path) -> np.ndarray:
         ) from error
 
 
+def _sections(content: bytes, is_header: Callable[[list[bytes]], bool]) -> Iterator[tuple[list[bytes], bytes]]:
+    """The text under each commented header that differs from the one before, with that header's words.
+
+    Blank lines stand for the text above, which keeps the line numbers in messages true.
+    """
+    words, start = list[bytes](), 0
+    for comment in re.finditer(rb"#(.*)", content):
+        found = comment[1].split()
+        if found != words and is_header(found):
+            if words:
+                yield words, b"\n" * content.count(b"\n", 0, start) + content[start : comment.start()]
+                start = comment.start()
+            words = found
+    yield words, b"\n" * content.count(b"\n", 0, start) + content[start:]
+
+
+def _by_name(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([cells.loc[:, ~cells.columns.duplicated()] for cells in parts], ignore_index=True)
+
+
+def _read_colvars(content: bytes, name: str) -> Sheet | None:
+    """A new header comes whenever a variable or a bias is added or removed. A vector is written as ( x , y , z )."""
+    parts = []
+    for words, section in _sections(content, lambda words: words[:1] == [b"step"]):
+        fields = [word.decode(errors="replace") for word in words]
+        if b"(" in section and (row := re.search(rb"(?m)^[ \t]*\d.*", section)):
+            sizes = [cell.count(b",") + 1 for cell in re.findall(rb"\(.*?\)|\S+", row[0])]
+            fields = [
+                f"{title}.{part + 1}" if size > 1 else title
+                for title, size in zip(fields, sizes + [1] * len(fields), strict=False)
+                for part in range(size)
+            ]
+            section = section.translate(bytes.maketrans(b"(,)", b"   "))
+        # Colvars cuts long names short, so two may be alike.
+        fields = [f"{title} (column {n + 1})" if title in fields[:n] else title for n, title in enumerate(fields)]
+        if parsed := parse_text(section, name, len(fields)):
+            parts.append(parsed.cells.set_axis(fields, axis=1))
+    if not parts:
+        return None
+    header, roles = list((cells := _by_name(parts)).columns), {}
+    for column, title in enumerate(header):
+        if title.startswith("E_"):
+            roles[column] = "bias or weight"
+        elif (extra := _COLVARS_EXTRA.fullmatch(title)) and any(other.startswith(extra[1] or "") for other in header):
+            roles[column] = "bookkeeping"
+    return Sheet(cells, header, "colvars", roles=roles)
+
+
 def _read_plain(content: bytes, name: str) -> Sheet | None:
+    """Files joined with cat may list their columns in different orders."""
+    sheet = _read_section(content, name)
+    if sheet is None or content.count(b"#") < 2:
+        return sheet
+
+    def names_columns(words: list[bytes]) -> bool:
+        named = set(re.findall(r"\w+", b" ".join(words).decode(errors="replace")))
+        return bool(own) and 3 * len(named & own) >= 2 * max(len(named), len(own))
+
+    own = set(re.findall(r"\w+", " ".join(sheet.header)))
+    sections = [section for _, section in _sections(content, names_columns)]
+    sheets = [each for section in sections if (each := _read_section(section, name))] if len(sections) > 1 else []
+    if len(sheets) < 2 or not all(all(each.header) for each in sheets):
+        return sheet
+    cells = _by_name([each.cells.set_axis(each.header, axis=1) for each in sheets])
+    return replace(sheets[0], cells=cells, header=list(cells.columns))
+
+
+def _read_section(content: bytes, name: str) -> Sheet | None:
     parsed = parse_text(content, name)
     if parsed is None:
         return None
@@ -101,23 +179,19 @@ def _read_plumed(content: bytes, name: str) -> Sheet | None:
             fields = title[1].decode(errors="replace").split()
             # The blank lines keep the line numbers in messages true.
             if parsed := parse_text(b"\n" * lines_above + section, name, len(fields)):
-                cells = parsed.cells.set_axis(fields, axis=1)
-                parts.append(cells.loc[:, ~cells.columns.duplicated()])
+                parts.append(parsed.cells.set_axis(fields, axis=1))
         lines_above += section.count(b"\n")
     if not parts:
         return None
-    cells = pd.concat(parts, ignore_index=True)
-    header = list(cells.columns)
-    limits = {
-        (side, key.decode(errors="replace")): _plumed_number(value.decode(errors="replace"), name)
-        for side, key, value in re.findall(rb"#! SET (min|max)_(\S+) +(\S+)", content)
-    }
+    header = list((cells := _by_name(parts)).columns)
+    lines = re.findall(rb"#! SET +(\S+) +(\S+)", content)
+    settings = {key.decode(errors="replace"): value.decode(errors="replace") for key, value in lines}
     domains = {
-        column: (limits[b"min", key], limits[b"max", key])
+        column: (_plumed_number(settings[f"min_{key}"], name), _plumed_number(settings[f"max_{key}"], name))
         for column, key in enumerate(header)
-        if (b"min", key) in limits and (b"max", key) in limits and f"periodic_{key} false".encode() not in content
+        if {f"min_{key}", f"max_{key}"} <= settings.keys() and settings.get(f"periodic_{key}") != "false"
     }
-    return Sheet(cells, header, "plumed", domains)
+    return Sheet(cells, header, "plumed", domains, settings=settings)
 
 
 def _plumed_number(text: str, name: str) -> float:
@@ -144,9 +218,18 @@ def _read_xvg(content: bytes, name: str) -> Sheet | None:
 
     def texts(key: str) -> list[str]:
         found = re.findall(rf'@\s*{key}\s+"(.*)"'.encode(), content)
-        return [re.sub(r"\\(f\{.*?\}|.)", "", text.decode(errors="replace")).strip() for text in found]  # Grace's fonts
+        return [_without_fonts(text.decode(errors="replace")) for text in found]
 
     values = texts(r"(?:s\d+\s+legend|legend\s+string\s+\d+)") or texts(r"yaxis\s+label")
     header = [*(texts(r"xaxis\s+label")[-1:] or [""]), *values, *[""] * cells.shape[1]][: cells.shape[1]]
-    ramachandran = header[:2] == ["Phi", "Psi"]
-    return Sheet(cells, header, "xvg", dict.fromkeys((0, 1), (-180.0, 180.0)) if ramachandran else {})
+    keys = {"title": "title", "subtitle": "subtitle", "ylabel": r"yaxis\s+label"}
+    settings = {key: found[0] for key, pattern in keys.items() if (found := texts(pattern))}
+    domains = dict.fromkeys((0, 1), (-180.0, 180.0)) if header[:2] == ["Phi", "Psi"] else {}  # gmx rama
+    with_average = settings.get("title", "").startswith("Average Angle") and len(header) > 2  # gmx angle -all
+    return Sheet(cells, header, "xvg", domains, roles={1: "average"} if with_average else {}, settings=settings)
+
+
+def _without_fonts(text: str) -> str:
+    """Grace writes the mu of microseconds as an m in its Symbol font."""
+    text = re.sub(r"(\\x|\\8|\\f\{(Symbol|12)\})m(\\f\{.*?\}|\\\d)(?=s\b)|\\mu ?(?=s\b)", "µ", text)
+    return re.sub(r"\\(f\{.*?\}|.)", "", text).strip()

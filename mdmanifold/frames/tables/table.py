@@ -3,31 +3,30 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdmanifold.errors import InputError, require_memory, warn
-from mdmanifold.frames.runs import Rewinds
+from mdmanifold.errors import InputError, require_memory
+from mdmanifold.frames.runs.clock import Clock, mended
+from mdmanifold.frames.runs.within import Runs
+from mdmanifold.frames.tables import columns as meaning
 from mdmanifold.words import abridged
 
 if TYPE_CHECKING:  # trajectories pass through `is_table`, and should not wait for pandas
     import pandas as pd
 
-    from mdmanifold.frames.tables.formats import Sheet
+    from mdmanifold.frames.tables.formats import Kind, Sheet
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xvg", ".colvar", ".xlsx", ".xls", ".ods"}
 _MOLECULE_SUFFIXES = re.compile(
     r"\.(pdb\w*|ent|gro|g96|xyz|(mm)?cif|(md)?crd|trj|lammps\w*|dump|psf|prmtop|parm7|top|itp|ndx|mol2|rst7?|inpcrd|arc"
     r"|pqr|xtc|trr|dcd|nc|ncdf|netcdf|h5|hdf5|tpr|gz)"
 )
-_PS_PER_UNIT = {"fs": 1e-3, "ps": 1.0, "ns": 1e3, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e9, "s": 1e12}
-_TIME = re.compile(rf"(?:(?:sim\w*[ _])?time|t)[\s_./(\[]*(?:in )?({'|'.join(_PS_PER_UNIT)})?[)\]]?")
-_COUNTER = re.compile(r"(frame|(time)?[ _]?step|index|idx|id|row|snapshot)s?([ _]?(no\.?|number|index|id))?|unnamed: 0")
-_LABEL = re.compile(r"(label|class|cluster|state|basin|species|target|replica|run|walker|traj(ectory)?)s?([ _]?id)?")
-_BIAS = re.compile(r".*[._](r?bias|rct|work|zed|neff|nker|acc|force2)|r?bias|(log_?)?weights?")
+_REPLICA = re.compile(r"(run|rep(lica)?|walker|window|sim(ulation)?|traj(ectory)?)[\W_]*\d+", re.IGNORECASE)
 _DAMAGED_NUMBER = r"(?!\d+\.\d+\.\d+$)\W{0,2}\d[\d,. ]*[.,]\d+\s?[^\d_]{0,8}"  # 1.5 nm or 1,234.5, but no date
 
 
@@ -36,9 +35,7 @@ class Table:
     name: str
     """For messages."""
     values: "pd.DataFrame"
-    """Every column, under a unique name. The index is each row's number in the file, from 0."""
-    length: int
-    """ChosenFrames in the file, with those that a restart has superseded and `values` therefore lacks."""
+    """Every row of the file, and every column under a unique name. `runs` says which rows count."""
     time: np.ndarray | None
     """Per row, in ps."""
     domains: dict[str, tuple[float, float]]
@@ -47,6 +44,50 @@ class Table:
     """The columns that are not features unless asked for, each with what it holds."""
     unreadable: dict[str, "pd.Series"]
     """Text found in columns of numbers, by row. `values` has NaN there."""
+    kind: "Kind" = "array"
+    settings: dict[str, str] = field(default_factory=dict)
+    """What the header says: PLUMED's `#! SET` lines, or an xvg file's title, subtitle and ylabel."""
+    steps: np.ndarray | None = None
+    """Per row, from a column that counts steps or frames."""
+    turns: dict[str, float] = field(default_factory=dict)
+    """A full turn, for each column whose unit is one of angle."""
+    lost_times: tuple[int, ...] = ()
+    """The rows whose time is damaged. `time` has them one step after the row before."""
+
+    @cached_property
+    def runs(self) -> Runs:
+        """By a column that names each row's walker, if the clock does not contradict it; and by the clock."""
+        clock, n_rows = self.steps if self.time is None else self.time, len(self.values)
+        walkers = [
+            name for name, role in self.left_out.items() if role == "label" and meaning.RUN.fullmatch(name.lower())
+        ]
+        if not walkers or (clock is not None and (np.diff(clock) > 0).all()):
+            return Runs(range(n_rows)) if clock is None else Runs.of(clock, self.peek, self.name)
+        _, firsts, walker = np.unique(self.values[walkers[0]].to_numpy(float), return_index=True, return_inverse=True)
+        each = [np.flatnonzero(walker == number) for number in np.argsort(firsts)]
+        if clock is None:
+            return Runs.from_pieces(each) if meaning.in_blocks(walker) else Runs(range(n_rows))
+        return Runs.from_pieces([run for rows in each for run in Runs.among(rows, clock, self.peek, self.name).rows])
+
+    @property
+    def clock(self) -> Clock:
+        """In ps, or else in steps."""
+        return Clock.of(self.steps) if self.time is None else replace(Clock.of(self.time), lost=self.lost_times)
+
+    def subject(self) -> str:
+        """What a file says that it is of, apart from its columns' names. Replicas have the same."""
+        title = " ".join(self.settings.get(key, "") for key in ("title", "subtitle") if self.kind == "xvg")
+        return _REPLICA.sub("", title).rpartition(": ")[2].strip()
+
+    @cached_property
+    def measured(self) -> list[str]:
+        """The columns of features and of biases."""
+        return [name for name in self.values if self.left_out.get(name) in (None, "bias or weight")]
+
+    def peek(self, rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
+        """Finite numbers that tell these rows apart. A bias may change where a row is written twice."""
+        names = list(names) or [name for name in self.measured if name not in self.left_out] or self.measured
+        return np.nan_to_num(self.values.iloc[rows][names[:64]].to_numpy(float, na_value=np.nan), posinf=0, neginf=0)
 
     def pick(self, columns: str | Sequence[str | int] | None) -> list[str]:
         """Resolve names, numbers from 1 and ranges such as 2-8, separated by commas. By default, every feature."""
@@ -134,7 +175,7 @@ def read_table(source: Any) -> Table:
         cells = pd.DataFrame(source)
         if cells.empty:
             raise InputError("The DataFrame is empty. A table has one row a frame.")
-        cells = cells.reset_index(drop=not _TIME.fullmatch(str(cells.index.name).lower()))
+        cells = cells.reset_index(drop=not meaning.TIME.fullmatch(str(cells.index.name).lower()))
         header = [title if isinstance(title, str) else "" for title in cells.columns]
         return _interpret(Sheet(cells, header, "text" if any(header) else "array"), "<DataFrame>")
     return _interpret(array_sheet(np.asanyarray(source), "<array>"), "<array>")
@@ -142,6 +183,9 @@ def read_table(source: Any) -> Table:
 
 def side_by_side(tables: list[Table]) -> list[Table]:
     """Tables of different quantities, such as rmsd.xvg and gyrate.xvg, as one. Other tables stay as they are."""
+    if subjects := distinct_subjects(tables):
+        named = [_named_after(table, subject) for table, subject in zip(tables, subjects, strict=True)]
+        tables = named if len(set(subjects)) == len(tables) else tables
     first, features = tables[0], [name for table in tables for name in table.values if name not in table.left_out]
     if len(set(features)) < len(features) or any(table.time is None for table in tables):
         return tables
@@ -154,8 +198,29 @@ def side_by_side(tables: list[Table]) -> list[Table]:
                 f"{' and '.join(ranges)}. Write both for the same frames."
             )
         added = {name: table.values[name].to_numpy() for name in table.values if name not in table.left_out}
-        first = replace(first, values=first.values.assign(**added), domains=first.domains | table.domains)
+        domains, turns = first.domains | table.domains, first.turns | table.turns
+        first = replace(first, values=first.values.assign(**added), domains=domains, turns=turns)
     return [first]
+
+
+def distinct_subjects(tables: Sequence[Table]) -> list[str]:
+    """What each is of, where tables with the same columns are of different things, as phi.xvg and psi.xvg are."""
+    if len({tuple(table.values.columns) for table in tables}) > 1:
+        return []
+    stems = [found[0] if (found := meaning.ANGLE.search(Path(table.name).stem)) else "" for table in tables]
+    torsions = [stem if stem.lower().startswith(("phi", "psi", "chi", "omega")) else "" for stem in stems]
+    return next((each for each in ([t.subject() for t in tables], torsions) if all(each) and len(set(each)) > 1), [])
+
+
+def _named_after(table: Table, subject: str) -> Table:
+    features = [name for name in table.values if name not in table.left_out]
+    new = {name: f"{subject} {name}" if len(features) > 1 else subject for name in features}
+    return replace(
+        table,
+        values=table.values.rename(columns=new),
+        domains={new.get(name, name): domain for name, domain in table.domains.items()},
+        turns={new.get(name, name): turn for name, turn in table.turns.items()},
+    )
 
 
 def _interpret(sheet: "Sheet", name: str) -> Table:
@@ -166,10 +231,11 @@ def _interpret(sheet: "Sheet", name: str) -> Table:
     values = sheet.cells.set_axis(list(names), axis=1)
     domains = {values.columns[column]: domain for column, domain in sheet.domains.items()}
     if sheet.kind == "array":
-        return Table(name, values, len(values), None, domains, {}, {})
+        return Table(name, values, None, domains, {}, {})
 
-    left_out, unreadable, time = {}, {}, None
+    left_out, unreadable, time, lost, counters = {}, {}, None, np.empty(0, int), []
     for position, column in enumerate(names):
+        title = sheet.header[position].lower().lstrip("# ")
         if values[column].dtype.kind not in "biuf":
             numbers, unreadable[column] = _coerce(values[column])
             if numbers is None:
@@ -177,22 +243,37 @@ def _interpret(sheet: "Sheet", name: str) -> Table:
                 continue
             values[column] = numbers
         array = values[column].to_numpy(dtype=np.float64, na_value=np.nan)
-        title = sheet.header[position].lower().lstrip("# ")
-        role = _role(array, title, first=position == 0 and len(names) > 1, quoted=position in sheet.quoted)
+        role = sheet.roles.get(position) or ("bookkeeping" if meaning.is_progress(title) else None)
+        role = role or meaning.role(array, title, position == 0 and len(names) > 1, position in sheet.quoted)
         if role and not (role == "empty" and len(unreadable.get(column, ()))):
             left_out[column] = role
-        if role == "time" and not np.isfinite(array).all():
-            row = np.argmin(np.isfinite(array)) + 1
-            warn(f"{name}: {column!r} is not a number in data row {row:,}, so that column gives no times.")
-        elif role == "time" and time is None and np.ptp(array) > 0:
-            unit = _TIME.fullmatch(title)
-            time = array * _PS_PER_UNIT[(unit and unit[1]) or "ps"]
-
-    length = len(values)
-    if time is not None and sheet.kind in ("plumed", "xvg"):
-        current = Rewinds.of(time).current_rows(time)
-        values, time = (values, time) if current.all() else (values[current], time[current])
-    return Table(name, values, length, time, domains, left_out, unreadable)
+        if role == "time" and time is None:
+            time, lost = mended(array * meaning.ps_per_unit(title))
+            time = time if time is not None and np.ptp(time) > 0 else None
+        elif role == "counter" and (meaning.STEP.fullmatch(title) or title.startswith("time") or position == 0):
+            counters.append((bool(meaning.STEP.fullmatch(title)), array))
+    steps = mended(max(counters, key=lambda counter: counter[0])[1])[0] if counters else None
+    features = [column for column in names if column not in left_out]
+    if not any(sheet.header) and len(features) > 1 and features[-1] == values.columns[-1]:
+        last = values[features[-2:]].to_numpy(np.float64, na_value=np.nan)
+        if np.isfinite(last).all() and meaning.may_be_classes(last) and meaning.in_blocks(last[:, -1]):
+            left_out[features[-1]] = "label"
+    of_axis = meaning.period_of_unit(sheet.settings.get("ylabel", "")) if sheet.kind == "xvg" else 0
+    turns = {column: turn for column in list(names) if (turn := meaning.period_of_unit(column) or of_axis)}
+    steps = steps if steps is not None and np.ptp(steps) > 0 else None
+    return Table(
+        name,
+        values,
+        time,
+        domains,
+        left_out,
+        unreadable,
+        sheet.kind,
+        sheet.settings,
+        steps,
+        turns,
+        tuple(lost.tolist()),
+    )
 
 
 def _coerce(cells: "pd.Series") -> tuple["pd.Series | None", "pd.Series"]:
@@ -206,22 +287,3 @@ def _coerce(cells: "pd.Series") -> tuple["pd.Series | None", "pd.Series"]:
     sample = others.iloc[:200]
     numeric = 2 * len(others) <= len(text) or 2 * sample.str.fullmatch(_DAMAGED_NUMBER).sum() > len(sample)
     return numbers.reindex(cells.index) if numeric or (numbers.dropna() % 1 != 0).any() else None, others
-
-
-def _role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | None:
-    """What a column of numbers holds, if not a feature."""
-    present = array[np.isfinite(array)]
-    if not len(present):
-        return "empty" if np.isnan(array).all() else None
-    steps = np.diff(present)
-    whole = bool((present == np.round(present)).all())
-    if _TIME.fullmatch(title) and (title != "t" or (len(steps) and np.mean(steps > 0) > 0.9)):
-        return "time"
-    if _COUNTER.fullmatch(title) and whole:
-        return "counter"
-    step = np.median(steps) if first and len(steps) >= 3 and (whole or not title) else 0
-    if step > 0 and np.mean(np.abs(steps - step) < 0.01 * step) > 0.9:
-        return "counter"
-    if whole and (quoted or _LABEL.fullmatch(title)):
-        return "label"
-    return "bias or weight" if _BIAS.fullmatch(title) else None

@@ -13,14 +13,15 @@ import numpy as np
 from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.recipes import MatrixRecipe, TableRecipe
 from mdmanifold.frames.source import Chunk, Frames, Space
+from mdmanifold.frames.tables.columns import may_be_classes, period_shown
 from mdmanifold.frames.tables.matrices import check_distances, read_matrix
-from mdmanifold.frames.tables.table import Table, read_table
-from mdmanifold.frames.timeline import ChosenFrames, Clock, Timeline, choose_rows
+from mdmanifold.frames.tables.table import Table, distinct_subjects, read_table
+from mdmanifold.frames.timeline import ChosenFrames, Clock, Likeness, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.record import Recipe, Source
+from mdmanifold.record import Origin, Recipe, Source
 from mdmanifold.words import abridged, counted
 
-_ANGLE = re.compile(r"(?<![a-z])(phi|psi|chi|omega|dihedral|torsion)(?![a-z])", re.IGNORECASE)
+_PRECISION = 0.01  # of the change from row to row: what printing the same rows with fewer digits leaves
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,6 @@ class TableFrames(Frames):
     notes: tuple[str, ...]
     source: Source
     recipe: Recipe
-    weight_columns: tuple[str, ...] = ()
 
     def read(self, rows: slice) -> Chunk:
         return Chunk(np.array(self.data[rows], dtype=np.float64, order="C"))
@@ -42,8 +42,17 @@ class TableFrames(Frames):
         return np.ascontiguousarray(self.data[rows], dtype=np.float64)
 
 
-def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Recipe | None = None) -> Frames:
-    """Open files, arrays or DataFrames. With a saved map's `recipe`, take the columns that it took."""
+def open_tables(
+    inputs: Sequence[Any],
+    options: InputOptions,
+    recipe: Recipe | None = None,
+    separate: bool = False,
+    origin: Origin | None = None,
+) -> Frames:
+    """Open files, arrays or DataFrames. With a saved map's `recipe`, take its columns; with its `origin`, its rows.
+
+    `separate` inputs, such as umbrella windows, are never parts or copies of one another.
+    """
     for option in ("top", "select", "fit", "reference", "index", "features"):
         if getattr(options, option) not in (None, [], "xyz"):
             raise InputError(
@@ -59,22 +68,20 @@ def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Recipe | N
     tables = [read_table(source) for source in inputs]
     names = list(recipe.columns) if recipe else tables[0].pick(options.columns)
     picked = [_same_columns(table, names, options.columns) for table in tables]
-    timelines = [
-        Timeline(_name(source), len(table.values), Clock.of(table.time))
-        for source, table in zip(inputs, tables, strict=True)
-    ]
-
-    def same_frame(index: int, frame: int) -> bool:
-        row = tables[index].numbers(picked[index], np.array([frame]))
-        return np.allclose(row, tables[index + 1].numbers(picked[index + 1], np.array([0])), rtol=1e-5)
-
-    rows = choose_rows(timelines, options, same_frame)
+    if origin is None:
+        if recipe is None and options.label is None and not separate:
+            _refuse_other_quantities(tables, picked)
+        rows = _choose_rows(inputs, tables, options, separate)
+    else:
+        rows = ChosenFrames.recorded(origin, [Timeline(table.name, len(table.values), Clock()) for table in tables])
     parts = [tables[index].numbers(picked[index], frames) for index, _, frames in rows.locate(slice(None))]
     data = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    periods = recipe.periods if recipe else _periods(tables, picked, options.period)
-    _check_angles(tables[0].name, data, names, periods, declared=options.period is not None)
-    if options.columns is None and recipe is None:
-        _warn_of_classes(tables[0].name, data, names)
+    periods = recipe.periods if recipe else _periods(tables, picked, data, options.period)
+    if options.columns is None and recipe is None and may_be_classes(data):
+        warn(
+            f"{tables[0].name}: {names[-1]!r} holds only a few whole numbers, and was used as a feature. If it labels "
+            "classes, leave it out with --columns, which also takes ranges such as 1-7."
+        )
     return TableFrames(
         data,
         rows,
@@ -82,13 +89,19 @@ def open_tables(inputs: Sequence[Any], options: InputOptions, recipe: Recipe | N
         (*_notes(tables, picked[0], periods, chosen=options.columns is not None), *rows.notes),
         source=Source(checksum=zlib.crc32(data.data)),
         recipe=TableRecipe(names, periods),
-        weight_columns=tuple(name for name in _weight_columns(tables[0]) if name not in picked[0]),
     )
 
 
-def _weight_columns(table: Table) -> list[str]:
-    named = [name for name, role in table.left_out.items() if role == "bias or weight"]
-    return [name for name in named if re.search("bias|weight", name.lower()) and table.values[name].std() > 0]
+def _choose_rows(inputs: Sequence[Any], tables: list[Table], options: InputOptions, separate: bool) -> ChosenFrames:
+    """By all the measurements that the tables share, so that the rows are the same whichever columns are taken."""
+    shared = set.intersection(*(set(table.measured) for table in tables))
+    names = [name for name in tables[0].measured if name in shared]
+    likeness = Likeness(lambda index, frames: tables[index].peek(frames, names), _PRECISION) if names else None
+    timelines = [
+        Timeline(_name(source), len(table.values), table.clock, runs=table.runs, in_steps=table.time is None)
+        for source, table in zip(inputs, tables, strict=True)
+    ]
+    return choose_rows(timelines, options, likeness, separate)
 
 
 def _name(source: Any) -> str:
@@ -97,20 +110,22 @@ def _name(source: Any) -> str:
     return str(Path(source).absolute()) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
 
 
+def _unnamed(titles: list[str]) -> bool:
+    return all(re.fullmatch(r"column \d+", title) for title in titles)
+
+
 def _same_columns(table: Table, names: list[str], columns: str | None) -> list[str]:
     """A table's counterparts of `names`: by name where both sides have names, and only otherwise by position."""
-
-    def unnamed(titles: list[str]) -> bool:
-        return all(re.fullmatch(r"column \d+", title) for title in titles)
-
     picked = table.pick(columns)
     if set(picked) == set(names):
         return names
-    if len(picked) == len(names) and (columns is not None or unnamed(picked) or unnamed(names)):
-        if not (unnamed(picked) or unnamed(names)):
-            warn(f"{table.name}: {abridged(picked, 4)} are taken as further values of {abridged(names, 4)}.")
+    if len(picked) == len(names) and (columns is not None or _unnamed(picked) or _unnamed(names)):
         return picked
-    if columns is None and not unnamed(names) and set(names) <= set(table.values.columns):
+    if (
+        columns is None
+        and set(names) <= set(table.values.columns)
+        and (set(picked) < set(names) or not _unnamed(names))
+    ):
         return table.pick(names)
     raise InputError(
         f"The map uses {counted(len(names), 'column')} ({abridged(names, 12)}), and {table.name} does not match. "
@@ -118,10 +133,30 @@ def _same_columns(table: Table, names: list[str], columns: str | None) -> list[s
     )
 
 
-def _periods(tables: list[Table], picked: list[list[str]], period: float | None) -> np.ndarray:
+def _refuse_other_quantities(tables: list[Table], picked: list[list[str]]) -> None:
+    subjects = distinct_subjects(tables) or ["" if _unnamed(names) else abridged(names, 4) for names in picked]
+    named = [(table.name, subject) for table, subject in zip(tables, subjects, strict=True) if subject]
+    for name, subject in named:
+        if subject != named[0][1]:
+            raise InputError(
+                f"{named[0][0]} holds {named[0][1]} and {name} holds {subject}, so they cannot be pooled as replicas. "
+                "To use both, make them the columns of one table; `fes` and `basins` do so if --columns is left out or "
+                "gives names. If they are the same quantity, give each input a --label: the same one pools them."
+            )
+
+
+def _periods(tables: list[Table], picked: list[list[str]], data: np.ndarray, period: float | None) -> np.ndarray:
+    """As --period gives them, or else a file's header, or else the columns' units and values."""
     if period is not None:
         if not 0 <= period < np.inf:
             raise InputError(f"--period is {period:g}. Give 360 for degrees, 6.283185 for radians, or 0 for none.")
+        for name, values in zip(picked[0], data.T, strict=True) if period else ():
+            if np.ptp(values) > 4 * period or 0 < period_shown(values, name, 0) < period / 4:
+                raise InputError(
+                    f"{tables[0].name}: {name!r} goes from {values.min():.4g} to {values.max():.4g}, which does not "
+                    f"fit --period {period:.7g}. It applies to every column: give 360 for degrees or 6.283185 for "
+                    "radians, or leave it out, and each angle gets its own."
+                )
         return np.full(len(picked[0]), float(period))
     declared = np.array(
         [
@@ -135,35 +170,12 @@ def _periods(tables: list[Table], picked: list[list[str]], period: float | None)
             f"{tables[index].name} gives {picked[index][column]!r} a period of {declared[index, column]:g}, and "
             f"another input gives it {periods[column]:g}. Convert them to the same unit."
         )
-    return periods
-
-
-def _check_angles(file: str, data: np.ndarray, names: list[str], periods: np.ndarray, declared: bool) -> None:
     spans = np.ptp(data, axis=0)
-    for column in np.flatnonzero((periods > 0) & (spans > 4 * periods))[:1]:
-        warn(
-            f"{file}: {names[column]!r} spans {spans[column]:.4g}, far more than its period of {periods[column]:.4g}. "
-            "Check that it is an angle, and in the unit of --period."
-        )
-    if declared:
-        return
-    for period in (2 * np.pi, 360):
-        circling = np.flatnonzero((periods == 0) & (spans > 0.9 * period) & (spans < 1.001 * period))
-        if angles := [names[column] for column in circling if _ANGLE.search(names[column])]:
-            warn(
-                f"{file} does not say that {abridged(angles, 4)} are periodic, so they were taken as plain numbers. "
-                f"If they are angles, add --period {period:.7g}."
-            )
-
-
-def _warn_of_classes(file: str, data: np.ndarray, names: list[str]) -> None:
-    """Many data sets end with a column of classes, which cannot be told from a count."""
-    last = data[:, -1]
-    if len(data) >= 50 and not (last % 1).any() and (data[:50, :-1] % 1).any() and 1 < len(np.unique(last)) <= 10:
-        warn(
-            f"{file}: {names[-1]!r} holds only a few whole numbers, and was used as a feature. If it labels classes, "
-            "leave it out with --columns, which also takes ranges such as 1-7."
-        )
+    for column in np.flatnonzero((periods == 0) & (spans > 3)):
+        name = picked[0][column]
+        if tables[0].settings.get(f"periodic_{name}") != "false":
+            periods[column] = period_shown(data[:, column], name, tables[0].turns.get(name, 0))
+    return periods
 
 
 def _notes(tables: list[Table], names: list[str], periods: np.ndarray, chosen: bool) -> list[str]:
@@ -174,8 +186,6 @@ def _notes(tables: list[Table], names: list[str], periods: np.ndarray, chosen: b
     for period in np.unique(periods[periods > 0]):
         periodic = [name for name, its_period in zip(names, periods, strict=True) if its_period == period]
         notes.append(f"Periodic with period {period:.6g}: {abridged(periodic, 6)}.")
-    if superseded := sum(table.length - len(table.values) for table in tables):
-        notes.append(f"Dropped {counted(superseded, 'row')} that a restart wrote again.")
     return notes
 
 

@@ -25,13 +25,13 @@ def data_of(frames):
 
 def test_every_row_leads_back_to_its_own_table_and_frame(tmp_path):
     TABLE.to_csv(tmp_path / "one.csv", index=False)
-    frames = pickle.loads(pickle.dumps(opened(tmp_path / "one.csv", TABLE[["c", "b", "a"]][:9], skip=2, stride=3)))
+    frames = pickle.loads(pickle.dumps(opened(tmp_path / "one.csv", -TABLE[["c", "b", "a"]][:9], skip=2, stride=3)))
     origin = frames.origin()
     assert origin.frame.tolist() == [*range(2, 23, 3), *range(2, 9, 3)]
     assert origin.runs == (0, 1)
     assert np.isnan(origin.time).all()
-    np.testing.assert_allclose(data_of(frames), POINTS[origin.frame])
-    np.testing.assert_allclose(frames.take(np.array([8, 0])), POINTS[[5, 2]])
+    np.testing.assert_allclose(data_of(frames), POINTS[origin.frame] * (1 - 2 * origin.trajectory[:, None]))
+    np.testing.assert_allclose(frames.take(np.array([8, 0])), [-POINTS[5], POINTS[2]])
 
 
 def test_restart_parts_are_one_run_and_ranges_go_by_time():
@@ -51,12 +51,7 @@ def test_periods_come_from_the_file_unless_given(tmp_path):
     assert opened(path, period=0).space.periods is None
 
 
-def test_likely_mistakes_bring_a_warning():
-    angles = pd.DataFrame({"phi": np.linspace(-179.5, 179.5, 60), "x": 0.5})
-    with pytest.warns(InputWarning, match="--period 360"):
-        opened(angles)
-    with pytest.warns(InputWarning, match="unit of --period"):
-        opened(angles, period=6.283)
+def test_a_column_that_may_hold_classes_is_pointed_out():
     with pytest.warns(InputWarning, match="If it labels classes"):
         opened(np.column_stack([np.sin(np.arange(60)), np.arange(60) // 20]))
 

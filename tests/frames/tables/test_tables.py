@@ -168,13 +168,14 @@ def test_rows_written_again_after_a_restart_replace_the_earlier(read):
     )
     with pytest.warns(InputWarning, match="incomplete line"):
         table = read(PLUMED_HEADER + plumed_rows(range(6)) + cut + swapped, "COLVAR")
-    assert table.time.tolist() == [0, 1, 2, 3, 4, 5]
-    assert table.values["phi"].tolist() == [1, 1, 1, 1, -1, -1]
-    assert table.values.index.tolist() == [0, 1, 2, 3, 6, 7]
+    (rows,) = table.runs.rows
+    assert rows.tolist() == [0, 1, 2, 3, 6, 7]
+    assert table.time[rows].tolist() == [0, 1, 2, 3, 4, 5]
+    assert table.values["phi"][rows].tolist() == [1, 1, 1, 1, -1, -1]
 
 
 def test_runs_joined_end_to_end_keep_their_rows(read):
-    assert len(read((PLUMED_HEADER + plumed_rows(range(6))) * 2, "COLVAR").values) == 12
+    assert list(map(len, read((PLUMED_HEADER + plumed_rows(range(6))) * 2, "COLVAR").runs.rows)) == [6, 6]
 
 
 @pytest.mark.filterwarnings("ignore::mdmanifold.errors.InputWarning")
