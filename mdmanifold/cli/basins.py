@@ -14,7 +14,7 @@ from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOpt
 
 
 def basins(
-    *inputs: Annotated[str, Parameter(required=True)],
+    *inputs: str,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     samples: int = 0,
     path: str | None = None,

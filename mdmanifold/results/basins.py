@@ -85,6 +85,7 @@ class Basins(Listed, Sequence[Basin]):
 
         states, found, per_kt = analysis.states, self._sampling.pooled, self._subject.unit.per_kt
         self._ordered = in_time_order(getattr(states, "points", self._subject.ensemble.points), states.ensemble.runs)
+        self._has_transitions = self._ordered and not any(map(states.ensemble.is_coupled, states.ensemble.systems))
         self.kinetics: dict[str, Kinetics] = {
             name: Kinetics(Rates(states, runs, blocks), name if len(states.ensemble.systems) > 1 else "")
             for (name, runs), blocks in zip(states.ensemble.systems.items(), self._sampling.blocks, strict=True)
@@ -177,7 +178,7 @@ class Basins(Listed, Sequence[Basin]):
     @cached_property
     def notes(self) -> list[str]:
         """What a reader must know before quoting these numbers."""
-        notes, entries = [], self.transitions.sum(axis=0)
+        notes = []
         if len(self) == 1:
             notes.append(
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
@@ -188,7 +189,7 @@ class Basins(Listed, Sequence[Basin]):
                 f"No run goes both ways between basin 1 and basin {', '.join(apart)}. Their populations only show "
                 "where the runs happened to be, so the difference in free energy is not determined."
             )
-        if rare := [str(b.number) for b in self[1:] if b.delta_f_error and entries[b.number - 1] < _FEW_ENTRIES]:
+        if rare := [str(b.number) for b in self[1:] if b.delta_f_error and b.visits and b.visits < _FEW_ENTRIES]:
             notes.append(f"Basin {', '.join(rare)}: entered fewer than {_FEW_ENTRIES} times, so the errors are rough.")
         elif len(self) > 1 and not all(blocks.long_enough for blocks in self._sampling.blocks):
             notes.append("The runs are only a few correlation times long, so the errors are rough.")
@@ -275,7 +276,7 @@ class Basins(Listed, Sequence[Basin]):
         header = ["basin", "population (%)", f"free energy ({self.energy_unit})", *names, "typical frame"]
         notes = [*self.notes, *(f"Warning: {text}" for text in self.warnings)]
         listings = [Listing(self._title(), header, rows, notes)]
-        if self._ordered and len(self) > 1:
+        if self._has_transitions and len(self) > 1:
             listings.append(self._transitions_listing())
         if self.systems:
             listings.append(self._systems_listing())
@@ -297,7 +298,7 @@ class Basins(Listed, Sequence[Basin]):
 
     @cached_property
     def _why_no_rates(self) -> str:
-        if self._subject.ensemble.given is not None:
+        if self._subject.ensemble.is_reweighted:
             return "The frames are reweighted, so their transitions are no measure of kinetics, and give no rates."
         if self._subject.suspected_bias:
             return "The frames look biased, so their transitions are no measure of kinetics, and give no rates."
@@ -307,8 +308,9 @@ class Basins(Listed, Sequence[Basin]):
 
     def _stays(self, found: Populations, kinetics: Kinetics | None) -> dict[str, np.ndarray]:
         unknown = np.full(len(found.shares), np.nan)
+        visits = found.visits if self._has_transitions else unknown
         lifetimes, errors = kinetics.rates.lifetimes if kinetics else (unknown, unknown)
-        return {"visits": found.visits if self._ordered else unknown, "lifetime": lifetimes, "lifetime_error": errors}
+        return {"visits": visits, "lifetime": lifetimes, "lifetime_error": errors}
 
     def _stay_cells(self, stay: Basin | Share) -> list[str]:
         return [f"{stay.visits:,}", with_time_error(stay.lifetime, stay.lifetime_error, self.time_unit)]

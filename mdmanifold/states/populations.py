@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdmanifold.errors import InputError
 from mdmanifold.states.states import States
 from mdmanifold.states.transitions import count_transitions, exchanging_with, rows_of
-from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, whole_runs
+from mdmanifold.weights.bootstrap import Blocks
 
 _REPLICATES = 2000
 _BOUNDARY_ERROR = 0.05
@@ -56,16 +55,20 @@ class Sampling:
 
     def __init__(self, states: States, resample: str) -> None:
         self.states, self.blocks, self.systems = states, list[Blocks](), dict[str, Populations]()
-        all_links = np.zeros((len(states), len(states)), bool)
-        for seed, (name, runs) in enumerate(states.ensemble.systems.items()):
-            shares = _sums(states, runs)
+        ensemble, labels, size = states.ensemble, states.labels, len(states)
+        all_links = np.zeros((size, size), bool)
+        for seed, (name, runs) in enumerate(ensemble.systems.items()):
+            rows = rows_of(runs)[0]
+            shares = np.bincount(labels[rows], ensemble.weights[rows], size)
             shares /= shares.sum()
-            transitions, links, visits = count_transitions(states, runs)
+            transitions, links, visits = count_transitions(states, [] if ensemble.exchanges(name) else runs)
+            links |= ensemble.links(name, labels, size)
             exchanging = exchanging_with(int(shares.argmax()), links)
-            self.blocks.append(blocks := _blocks(states, name, resample, exchanging))
-            drawn = blocks.resample(np.array([_sums(states, piece) for piece in blocks.pieces]), _REPLICATES, seed)
+            blocks = ensemble.replicas(name, size) if resample == "runs" else ensemble.blocks(name, labels, exchanging)
+            self.blocks.append(blocks)
+            drawn = ensemble.resample(name, blocks, labels, size, _REPLICATES, seed)
             ratios = np.divide(drawn, shares, out=np.ones_like(drawn), where=shares > 0)
-            replicates = shares * ratios ** blocks.widening() * _boundary_ratios(states, runs)
+            replicates = shares * ratios ** blocks.widening() * _boundary_ratios(states, rows)
             replicates /= replicates.sum(axis=1, keepdims=True)
             self.systems[name] = Populations(shares, transitions, visits, exchanging, replicates)
             all_links |= links
@@ -80,41 +83,18 @@ class Sampling:
 
 def convergence(states: States, steps: int = 50) -> tuple[np.ndarray, np.ndarray]:
     """Shares of each run, and the (steps, states) free energies in kT that the runs give up to there."""
-    totals = np.zeros((steps, len(states)))
-    for runs in states.ensemble.systems.values():
-        sums = np.zeros(totals.size)
-        for run in runs:
-            step = np.arange(run.stop - run.start) * steps // (run.stop - run.start)
-            sums += np.bincount(step * len(states) + states.labels[run], states.ensemble.weights[run], totals.size)
-        so_far = sums.reshape(totals.shape).cumsum(axis=0)
-        totals += so_far / np.maximum(so_far.sum(axis=1, keepdims=True), 1e-300)
+    ensemble, parts = states.ensemble, np.tri(steps)
+    totals = np.sum([ensemble.partial_shares(name, states.labels, len(states), parts) for name in ensemble.systems], 0)
     totals[totals == 0] = np.nan
     return np.arange(1, steps + 1) / steps, np.log(totals[:, :1] / totals)
 
 
-def _sums(states: States, runs: list[slice]) -> np.ndarray:
-    """The weight in each state."""
-    rows = rows_of(runs)[0]
-    return np.bincount(states.labels[rows], states.ensemble.weights[rows], len(states))
-
-
-def _blocks(states: States, system: str, resample: str, exchanging: np.ndarray) -> Blocks:
-    runs = states.ensemble.systems[system]
-    if resample == "blocks":
-        return automatic_blocks(runs, states.labels, states.ensemble.weights, exchanging)
-    if resample == "runs" and len(runs) > 1:
-        return whole_runs(runs, len(states))
-    raise InputError(
-        f"--resample {resample} cannot be used on {system or 'this map'}, which has {len(runs)} run(s). "
-        "Use --resample blocks, or --resample runs with two or more replicas."
-    )
-
-
-def _boundary_ratios(states: States, runs: list[slice]) -> np.ndarray:
+def _boundary_ratios(states: States, rows: np.ndarray) -> np.ndarray:
     """(replicates, states) factors on the populations from boundaries drawn elsewhere, alike for every system."""
-    rows, count = rows_of(runs)[0], len(states)
-    mass = np.bincount(states.microstates[rows], states.ensemble.weights[rows], len(states.memberships))
-    usual, doubtful = _sums(states, runs), (mass > 0) & (states.memberships.max(axis=1) < 0.75)
+    count, weights = len(states), states.ensemble.weights[rows]
+    mass = np.bincount(states.microstates[rows], weights, len(states.memberships))
+    usual = np.bincount(states.labels[rows], weights, count)
+    doubtful = (mass > 0) & (states.memberships.max(axis=1) < 0.75)
     memberships, mass = states.memberships[doubtful], mass[doubtful]
     sure = usual - np.bincount(memberships.argmax(axis=1), mass, count)
     tilts = np.random.default_rng(0).normal(0, 2**0.5 * _BOUNDARY_ERROR, (_BOUNDARY_DRAWS, count))

@@ -20,7 +20,7 @@ def count_transitions(states: States, runs: list[slice]) -> tuple[np.ndarray, np
     (rows, run), size = rows_of(runs), len(states)
     in_core = states.in_core[rows]
     cores, run = states.labels[rows[in_core]].astype(int), run[in_core]
-    held = np.bincount(run * size + cores, minlength=len(runs) * size).reshape(-1, size)
+    held = np.bincount(run * size + cores, minlength=len(runs) * size).reshape(len(runs), size)
     reached = held >= _SPILL * np.outer(held.sum(axis=1), held.sum(axis=0) / max(held.sum(), 1))
     changes = np.flatnonzero((cores[1:] != cores[:-1]) & (run[1:] == run[:-1]))
     source, target = cores[changes], cores[changes + 1]
@@ -31,9 +31,13 @@ def count_transitions(states: States, runs: list[slice]) -> tuple[np.ndarray, np
     return transitions, links, transitions.sum(axis=0) + np.bincount(firsts, minlength=size)
 
 
-def exchanging_with(state: int, links: np.ndarray) -> np.ndarray:
-    """Which states are both reached from this one and left for it, directly or through others."""
+def components(links: np.ndarray) -> np.ndarray:
+    """Per state: a number that it shares with those that it both reaches and is reached from, by any way."""
     from scipy.sparse.csgraph import connected_components
 
-    component = connected_components(links, connection="strong")[1]
+    return connected_components(links, connection="strong")[1]
+
+
+def exchanging_with(state: int, links: np.ndarray) -> np.ndarray:
+    component = components(links)
     return component == component[state]

@@ -45,12 +45,6 @@ class Counts:
     def among(self, kept: np.ndarray) -> "Counts":
         return Counts(self.blocks[:, kept][:, :, kept], self.times[:, kept] * self._share_staying_among(kept))
 
-    def components(self) -> np.ndarray:
-        """Per label: a number that it shares with those that it both reaches and is reached from."""
-        from scipy.sparse.csgraph import connected_components
-
-        return connected_components(self.total > 0, connection="strong")[1]
-
     def _share_staying_among(self, kept: np.ndarray) -> np.ndarray:
         return self.transition_matrix[kept][:, kept].sum(axis=1)
 

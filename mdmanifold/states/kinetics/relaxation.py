@@ -7,6 +7,7 @@ import numpy as np
 
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.states.kinetics.counts import Counts, relative_error
+from mdmanifold.states.transitions import components
 
 _MOST_TIMESCALES = 5
 _LEVEL = 0.1
@@ -44,7 +45,7 @@ class Relaxation:
 
     def __init__(self, labels: np.ndarray, size: int, clock: Clock, block_starts: np.ndarray):
         self._counts = [Counts.of(labels, size, clock, clock.tick, block_starts)]
-        component = self._counts[0].components()
+        component = components(self._counts[0].total > 0)
         exchanging = np.bincount(component)[component] > 1
         self._kept = component == np.bincount(component, self._counts[0].visits * exchanging).argmax()
         spectra = [_timescales(self._counts[0].among(self._kept), 1)]
