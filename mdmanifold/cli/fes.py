@@ -13,7 +13,7 @@ from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOpt
 
 
 def fes(
-    *inputs: Annotated[str, Parameter(required=True)],
+    *inputs: str,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     columns: str | None = None,
     color_by: str | None = None,
@@ -34,13 +34,14 @@ def fes(
 
         mdmanifold fes cv.h5 --temperature 300 -o fes.pdf
         mdmanifold fes COLVAR --columns phi,psi --bias-column metad.rbias --temperature 300
+        mdmanifold fes --windows windows.dat --temperature 300 --errors
 
     Parameters
     ----------
     inputs
-        A saved map, or one or more tables.
+        A saved map, or one or more tables. With --windows, none is needed.
     output
-        The figure: PNG, PDF or SVG. By default fes.png, or a free name like it.
+        The figure: PNG, PDF or SVG; or NAME.dat for a text grid. By default fes.png, or a free name like it.
     columns
         One or two coordinates or columns, as names or numbers from 1, separated by a comma.
     color_by
@@ -48,23 +49,26 @@ def fes(
     mark
         A structure to mark on the map: FILE, NAME=FILE or NAME=X,Y. May be repeated.
     errors
-        Add an error map and a convergence plot.
+        Add an error map, a convergence plot, and the overlap of windows or temperatures.
     basins
         Number the basins on the plot, and list them.
     json
         Print the grid and the basins as one JSON object.
     """
+    from mdmanifold.export.grid import claim_grid, names_a_grid
     from mdmanifold.formats.outputs import Destination
     from mdmanifold.results.surface import Surface
     from mdmanifold.views.saving import claim_figure
     from mdmanifold.workflow.analysis import analyse
 
     destination = Destination(output, "fes.png")
-    claim_figure(destination.likely, inputs)
+    as_text = names_a_grid(destination.likely)
+    (claim_grid if as_text else claim_figure)(destination.likely, inputs)
     found = Surface(analyse(inputs, columns, Options(source, energy, surface, finding, table, bias)))
     with destination.reserved() as path:
         found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or ())
     if json:
-        print(dumps({"figure": str(path)} | (found.basins().to_dict() if basins else {}) | found.to_dict()))
+        written = {"grid" if as_text else "figure": str(path)}
+        print(dumps(written | (found.basins().to_dict() if basins else {}) | found.to_dict(errors)))
     else:
         print(found, *[found.basins()] if basins else [], f"Wrote {path}", sep="\n\n")

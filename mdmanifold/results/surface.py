@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdmanifold import views
+from mdmanifold.export.grid import names_a_grid, save_grid
 from mdmanifold.frames.inputs import as_list
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.options.keywords import Options
@@ -48,6 +49,12 @@ class Surface(Listed):
         """For each system after the first: its surface minus the first's, where both are sampled."""
         return self.analysis.differences
 
+    @property
+    def overlap(self) -> dict[str, dict[str, Any]]:
+        """Per system of windows or temperatures: their `names`, and MBAR's overlap `matrix`, whose rows sum to 1."""
+        couplings = self.analysis.subject.ensemble.couplings.items()
+        return {name: {"names": each.names, "matrix": each.mbar.overlap} for name, each in couplings if each.mbar}
+
     def basins(self) -> Basins:
         return Basins(self.analysis)
 
@@ -87,16 +94,26 @@ class Surface(Listed):
         return views.landscape.figure(self.analysis, **options)
 
     def save(self, path: str | os.PathLike[str], **options: Any) -> Path:
-        """Write `figure(**options)` as PNG, PDF or SVG, by the name's ending."""
-        return save_figure(self.figure(**options), path)
+        """Write `figure(**options)` as PNG, PDF or SVG, by the name's ending; or the numbers, as NAME.dat.
 
-    def to_dict(self) -> dict[str, Any]:
+        That is a PLUMED grid. `errors` adds a column, and so does each of several systems.
+        """
+        if not names_a_grid(path):
+            return save_figure(self.figure(**options), path)
+        further = {"error": self.error} if options.get("errors") else {}
+        if len(self.analysis.subject.ensemble.systems) > 1:
+            further |= {f"free_{name}": grid for name, grid in self.systems.items()}
+        return save_grid(path, self.grid, further)
+
+    def to_dict(self, errors: bool = False) -> dict[str, Any]:
         """The grid as JSON values, with None where unsampled."""
-        values = self.grid.values
+        fields = {"values": self.grid.values} | ({"error": self.error.values} if errors else {})
+        overlap = {name: each | {"matrix": each["matrix"].round(6).tolist()} for name, each in self.overlap.items()}
         return {
             "energy_unit": self.grid.unit,
             "axes": {name: axis.tolist() for name, axis in zip(self.grid.names, self.grid.axes, strict=True)},
-            "values": np.where(np.isnan(values), None, values).tolist(),  # type: ignore[call-overload]
+            **{key: np.where(np.isnan(each), None, each).tolist() for key, each in fields.items()},  # type: ignore[call-overload]
+            **({"overlap": overlap} if overlap else {}),
         }
 
     def listings(self) -> list[Listing]:
@@ -113,10 +130,11 @@ class Surface(Listed):
         return [Listing(title, notes=[*self.analysis.subject.notes, *notes])]
 
 
-def free_energy(source: Any, columns: str | None = None, **options: Any) -> Surface:
+def free_energy(source: Any = None, columns: str | None = None, **options: Any) -> Surface:
     """The free-energy surface of a saved map, or of one or two columns of tables.
 
-    `source` is a file, an array, a DataFrame or a list of them. The keywords are the options of `mdmanifold fes`.
+    `source` is a file, an array, a DataFrame or a list of them; `windows` needs none. The keywords are the options
+    of `mdmanifold fes`.
 
     >>> angles = np.random.default_rng(0).vonmises(3.0, 4.0, (5000, 1))
     >>> len(free_energy(angles, period=2 * np.pi).basins())

@@ -14,7 +14,7 @@ from mdmanifold.workflow.analysis import Analysis
 from mdmanifold.workflow.features import Feature
 from mdmanifold.workflow.marks import Marks, place_marks
 
-_DEEPEST_SCALE = 15  # kT; a biased run can reach so much higher that all its basins would share one colour
+_DEEPEST_SCALE = 15  # kT, for colours: a biased run can reach so much higher that all its basins would share one
 
 
 def plot(
@@ -63,8 +63,10 @@ def figure(
 ) -> Figure:
     n_systems = len(analysis.subject.ensemble.systems) if color_by is None else 1
     n_maps = 2 * n_systems - 1
+    coupled = [(name, each) for name, each in analysis.subject.ensemble.couplings.items() if each.mbar]
+    panels = n_maps + errors * (2 + len(coupled))
     with style.styled():
-        whole, axes = style.new_figure(n_maps + 2 * errors, columns=min(max(n_systems, 3), 4))
+        whole, axes = style.new_figure(panels, columns=2 if panels == 4 else min(max(n_systems, 3), 4))
         if n_systems > 1:
             surfaces.draw_systems(axes[:n_maps], analysis.systems, analysis.differences, _levels(analysis))
             marks = place_marks(analysis.subject, mark)
@@ -75,16 +77,20 @@ def figure(
             if errors and len(analysis.grid.axes) == 1:
                 surfaces.draw_band(axes[0], analysis.grid, analysis.error)
         if errors:
-            plot_error(analysis, axes[-2])
-            plot_convergence(analysis, axes[-1])
+            plot_error(analysis, axes[n_maps])
+            plot_convergence(analysis, axes[n_maps + 1])
+            for ax, (system, coupling) in zip(axes[n_maps + 2 :], coupled, strict=True):
+                surfaces.draw_overlap(ax, coupling, system)
     return whole
 
 
 def _levels(analysis: Analysis) -> np.ndarray:
     """Only cells that hold frames set the top: the kernel's tails around them rise without end."""
     held, per_kt = analysis.grid.values[analysis.density.counts > 0], analysis.subject.unit.per_kt
-    highest = float(np.nanquantile(held, 0.995 if len(analysis.grid.axes) == 2 else 1))
-    return surfaces.levels_up_to(analysis.drawing.max_energy or min(highest + per_kt, _DEEPEST_SCALE * per_kt))
+    top = float(np.nanmax(held)) + per_kt
+    if len(analysis.grid.axes) == 2:
+        top = min(float(np.nanquantile(held, 0.995)) + per_kt, _DEEPEST_SCALE * per_kt)
+    return surfaces.levels_up_to(analysis.drawing.max_energy or top)
 
 
 def _annotate(ax: Axes, grid: Grid, basins: np.ndarray | None, marks: dict[str, np.ndarray]) -> None:

@@ -21,7 +21,7 @@ from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOpt
 from mdmanifold.states.populations import Sampling
 from mdmanifold.states.states import States
 from mdmanifold.states.watershed import find_basins
-from mdmanifold.weights.bootstrap import Blocks, automatic_blocks
+from mdmanifold.weights.bootstrap import Blocks
 from mdmanifold.workflow.map_subject import MapSubject
 from mdmanifold.workflow.subject import Subject
 
@@ -89,10 +89,7 @@ class Analysis:
             return self.sampling.blocks
         ensemble = self.subject.ensemble
         quadrants = sum((values > values.mean()) << axis for axis, values in enumerate(ensemble.points.T))
-        drifting = (
-            automatic_blocks(runs, np.asarray(quadrants), ensemble.weights, np.ones(4, dtype=bool))
-            for runs in ensemble.systems.values()
-        )
+        drifting = (ensemble.blocks(name, np.asarray(quadrants), np.ones(4, dtype=bool)) for name in ensemble.systems)
         pairs = zip(self.sampling.blocks, drifting, strict=True)
         return [max(pair, key=lambda blocks: blocks.inefficiency.max()) for pair in pairs]
 
@@ -103,13 +100,14 @@ def analyse_map(path: str | os.PathLike[str], columns: str | None, options: Opti
 
 def analyse(sources: Sequence[Any], columns: str | None, options: Options) -> Analysis:
     """Of one saved map, or of tables."""
+    if not sources and options[BiasOptions].windows is None:
+        raise InputError("There is no input. Name a saved map or tables, or give umbrella windows with --windows.")
     if all(not isinstance(item, str | os.PathLike) or is_table(item) for item in sources):
         from mdmanifold.workflow.table_subject import TableSubject
 
         if options[SourceOptions] != SourceOptions():
-            raise InputError(
-                f"--trajectory and --top are for a saved map, and {sources[0]} is a table. Leave them out."
-            )
+            table = sources[0] if sources else "a window's series"
+            raise InputError(f"--trajectory and --top are for a saved map, and {table} is a table. Leave them out.")
         return Analysis(TableSubject(sources, columns, options), options)
     analysis = analyse_map(sources[0], columns, options)
     if len(sources) > 1:
