@@ -11,6 +11,14 @@ def stratified_sample(length: int, count: int, rng: np.random.Generator) -> np.n
     return rng.integers(edges[:-1], edges[1:])
 
 
+def even_steps(points: np.ndarray) -> np.ndarray:
+    """Per column that moves in even steps, as a count of contacts or a rounded number does: the step. Else 0."""
+    sample = points[:: len(points) // 20_000 + 1]
+    gaps = [np.diff(np.unique(values)) for values in sample.T]
+    stepped = [5 <= len(gap) <= len(sample) / 4 and np.median(gap) < 1.5 * gap.min() for gap in gaps]
+    return np.array([np.median(gap) if even else 0 for gap, even in zip(gaps, stepped, strict=True)], dtype=float)
+
+
 def farthest_points(
     distances_from: Callable[[int], np.ndarray],
     gaps: np.ndarray,

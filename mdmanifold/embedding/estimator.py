@@ -19,6 +19,10 @@ _UNSTORED = "embedding_", "feature_names_in_"
 _STORED_NAMES = {"outlier_": "stray"}  # in files, where it is not the attribute's name less its underscore
 
 
+SpaceOfRows = Callable[[np.ndarray, int], np.ndarray]
+"""From a chunk of rows, and the number of its first, to their linear coordinates."""
+
+
 class Placement(NamedTuple):
     """Per row."""
 
@@ -40,7 +44,7 @@ class Embedding(ABC):
     metric: str = "euclidean"
     periods: Any = None
     has_own_space = False
-    space: Callable[[np.ndarray], np.ndarray] | None = None
+    space: SpaceOfRows | None = None
     """For a method without a linear space of its own: gives `Placement.space`, in the same pass over the rows."""
 
     @abstractmethod
@@ -79,13 +83,17 @@ class Embedding(ABC):
     def place_rows(self, rows: Rows) -> Placement:
         whole: list[Any] = []
         pieces, model = rows.pieces(), type(self).from_tree(self.to_tree())  # only the model travels to a cluster
+        starts = range(0, len(rows), rows.piece_size)
         with single_threaded_blas():
-            parts = rows.map(partial(_place, model, self.space), pieces, label="Placing frames")
+            parts = rows.map(partial(_place, model, self._space()), pieces, starts, label="Placing frames")
             for piece, part in zip(pieces, parts, strict=True):
                 whole = whole or [np.empty((len(rows), *each.shape[1:]), each.dtype) for each in part]
                 for array, values in zip(whole, part, strict=True):
                     array[piece] = values
         return Placement(*whole)
+
+    def _space(self) -> SpaceOfRows | None:
+        return self.space
 
     @classmethod
     def parameter_names(cls) -> list[str]:
@@ -111,11 +119,11 @@ class Embedding(ABC):
         return Metric(self.metric, None if self.periods is None else np.asarray(self.periods, float))
 
 
-def _place(model: Embedding, space: Callable[[np.ndarray], np.ndarray] | None, data: np.ndarray) -> list[np.ndarray]:
+def _place(model: Embedding, space: SpaceOfRows | None, data: np.ndarray, first_row: int) -> list[np.ndarray]:
     placed = model.place(data)
     placed = placed._replace(misfit=placed.misfit.astype(np.float32, copy=False))
     if space is not None:
-        placed = placed._replace(space=space(data).astype(np.float32, copy=False))
+        placed = placed._replace(space=space(data, first_row).astype(np.float32, copy=False))
     return [array for array in placed if array is not None]
 
 

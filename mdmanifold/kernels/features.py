@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.kernels.jit import inlined, kernel
-from mdmanifold.kernels.simd import LANES, load, multiply_add, splat, spread, store
+from mdmanifold.kernels.simd import LANES, load, log, multiply_add, splat, spread, store
 
 AXES_TOGETHER = 6
 
@@ -23,11 +23,17 @@ def _step(atoms: np.ndarray, start: int, end: int) -> Any:
 
 @kernel
 def internal_coordinates(
-    frames: np.ndarray, pairs: np.ndarray, quadruples: np.ndarray, atoms: np.ndarray, panels: np.ndarray
+    frames: np.ndarray,
+    pairs: np.ndarray,
+    logarithmic: bool,
+    quadruples: np.ndarray,
+    atoms: np.ndarray,
+    panels: np.ndarray,
 ) -> None:
     """Fill `panels` with the distances of `pairs`, then the cosines and then the sines of the torsions `quadruples`.
 
-    `frames` is (frames, 3 * atoms), and `atoms` is scratch of shape (3 * atoms, LANES).
+    `frames` is (frames, 3 * atoms), and `atoms` is scratch of shape (3 * atoms, LANES). With `logarithmic`, it is
+    the distances' logarithms.
     """
     for panel in range(len(panels)):
         for lane in range(LANES):
@@ -37,7 +43,8 @@ def internal_coordinates(
         at = panel * panels.shape[1] * LANES
         for pair in range(len(pairs)):
             x, y, z = _step(atoms, pairs[pair, 0], pairs[pair, 1])
-            store(panels, at + pair * LANES, math.sqrt(x * x + y * y + z * z))
+            square = x * x + y * y + z * z
+            store(panels, at + pair * LANES, 0.5 * log(max(square, 1e-12)) if logarithmic else math.sqrt(square))
         at += len(pairs) * LANES
         for torsion in range(len(quadruples)):
             ax, ay, az = _step(atoms, quadruples[torsion, 0], quadruples[torsion, 1])

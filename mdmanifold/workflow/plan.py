@@ -15,6 +15,7 @@ from mdmanifold.embedding.registry import METHODS, MethodOptions, given_options,
 from mdmanifold.embedding.space.principal import Space, principal_space
 from mdmanifold.errors import InputError
 from mdmanifold.frames.opening import open_frames
+from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.source import Frames
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.method import MapOptions
@@ -43,7 +44,11 @@ class Material:
 
     @cached_property
     def space(self) -> Space:
-        return principal_space(self.rows, metric_of(self.frames), _has_any_units(self.frames))
+        """Coordinates that were aligned on themselves count as frames, so that all methods find the same states."""
+        measure = self.frames.recipe.measure if isinstance(self.frames.recipe, AtomRecipe) else None
+        are_frames = measure is not None and measure.kind == "xyz" and np.array_equal(measure.fit, measure.measured)
+        metric = Metric("rmsd") if are_frames else metric_of(self.frames)
+        return principal_space(self.rows, metric, _has_any_units(self.frames))
 
 
 def metric_of(frames: Frames) -> Metric:
@@ -105,7 +110,7 @@ class Plan:
         """The map, and those of its notes that are the method's own."""
         estimator = self.estimator(material.frames)
         if not estimator.has_own_space and material.points is None:
-            estimator.space = material.space
+            estimator.space = material.space.dithered
         placement = estimator.embed_rows(material.rows, material.weights)
         if estimator.space is not None:
             material.points = placement.space

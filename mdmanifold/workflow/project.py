@@ -24,14 +24,15 @@ def project(saved: Record, inputs: Any, options: Options, client: Any = None) ->
     bias, energy, then = options[BiasOptions], options[EnergyOptions], from_settings(EnergyOptions, saved.settings)
     if bias.bias is None and bias.bias_column is None and energy.thermal_energy is None:
         # A bias needs its own run's temperature; plain frames are shown in the map's unit.
-        options = options.replaced(replace(then, energy_unit=energy.energy_unit or then.energy_unit))
-    job = Job(inputs, options)
+        unit = energy.energy_unit or then.energy_unit
+        options = options.replaced(replace(then, energy_unit=unit, unbiased=energy.unbiased))
+    job = Job(inputs, options, stated=energy)
     with job.running(client) as client:
         rows = ReadRows(open_frames(job.inputs, job.reading, saved.recipe, client), client, saved.cv.shape[1])
         weighing = job.weigh(rows, rows)
         estimator = restore(saved.model)
         if "space" in saved.model.fitted:
-            estimator.space = restore_space(saved.model.fitted["space"])
+            estimator.space = restore_space(saved.model.fitted["space"]).dithered
         placement = estimator.place_rows(rows)
         return replace(
             saved,

@@ -11,7 +11,7 @@ from mdmanifold.distances.metrics import Metric, Targets
 from mdmanifold.distances.rows import ArrayRows
 from mdmanifold.sampling import stratified_sample
 
-_NEIGHBOURS = 5
+NEIGHBOURS = 5
 _POINTS_PER_LANDMARK = 16
 _EUCLIDEAN = Metric("euclidean")
 
@@ -28,7 +28,7 @@ class WalkBasis:
         chosen = choose_landmarks(ArrayRows(points), _EUCLIDEAN, count, np.ones(len(points)), rng)
         landmarks = np.unique(chosen.data, axis=0)
         among = _EUCLIDEAN.targets(landmarks, np.arange(len(landmarks))).block(landmarks)
-        return cls(landmarks, _root_mean_square(among.nearest(min(_NEIGHBOURS + 1, len(landmarks)))[1][:, 1:]))
+        return cls(landmarks, _root_mean_square(among.nearest(min(NEIGHBOURS + 1, len(landmarks)))[1][:, 1:]))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """(points, landmarks) float32."""
@@ -47,7 +47,7 @@ class WalkBasis:
 
     def _affinities(self, points: np.ndarray) -> tuple[Block, np.ndarray]:
         block = self._targets.block(points)
-        gaps = block.nearest(min(_NEIGHBOURS, len(self.landmarks)))[1]
+        gaps = block.nearest(min(NEIGHBOURS, len(self.landmarks)))[1]
         return block.to_affinity(1 / _root_mean_square(gaps), 1 / self.spacing, 0.0), gaps[:, 0]
 
     @cached_property

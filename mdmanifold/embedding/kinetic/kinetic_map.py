@@ -14,6 +14,7 @@ from mdmanifold.distances.rows import ArrayRows, Rows
 from mdmanifold.embedding.estimator import (
     Embedding,
     Placement,
+    SpaceOfRows,
     draw_seed,
     fixed_signs,
     require_count,
@@ -153,6 +154,10 @@ class KineticMap(Embedding):
     @cached_property
     def _parts(self) -> tuple[Projection, WalkBasis]:
         return Projection.from_tree(self.projection_), WalkBasis(self.landmarks_, self.spacing_)
+
+    def _space(self) -> SpaceOfRows | None:
+        projection = Projection.from_tree(self.projection_)
+        return projection.dithered if projection.features.steps.any() else None
 
     def place(self, data: np.ndarray) -> Placement:
         (projection, basis), count = self._parts, len(self.landmarks_)

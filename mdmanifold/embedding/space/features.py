@@ -10,14 +10,16 @@ from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.panels import Panels
 from mdmanifold.embedding import outliers
 from mdmanifold.embedding.linear.moments import on_circles
+from mdmanifold.embedding.space.columns import ROUNDING, dithered, widths
 from mdmanifold.embedding.space.internal import choose_internal_coordinates
 from mdmanifold.errors import InputError
 from mdmanifold.parallel import spans
 from mdmanifold.record import Tree
+from mdmanifold.sampling import even_steps
 from mdmanifold.words import counted
 
 _NUMBERS_PER_BATCH = 200_000  # that stay in cache from one kernel to the next
-_ROUNDING = 1e-6  # relative differences that float32 coordinates cannot hold
+_ROUNDING_OF_FRAMES = 1e-6  # which are float32
 
 
 @dataclass(frozen=True)
@@ -34,26 +36,33 @@ class Features:
     """Per column, 0 where not periodic. Empty for frames."""
     centre: np.ndarray
     scale: np.ndarray
+    steps: np.ndarray
+    """Per column of a table: the even step in which it moves, or 0."""
+    logarithmic: bool = False
+    """Whether the distances' logarithms are taken, which tell a contact from a near miss."""
 
     @classmethod
-    def fit(cls, sample: np.ndarray, metric: Metric, standardize: bool) -> "Features":
+    def fit(cls, sample: np.ndarray, metric: Metric, standardize: bool, logarithmic: bool = False) -> "Features":
         """With `standardize`, the unit of a column does not matter. Outliers have no say."""
-        features = cls._fit(sample, metric, standardize)
+        features = cls._fit(sample, metric, standardize, logarithmic)
         far = features.outliers(features.lengths(sample))
-        return cls._fit(sample[~far], metric, standardize) if far.any() else features
+        return cls._fit(sample[~far], metric, standardize, logarithmic) if far.any() else features
 
     @classmethod
-    def _fit(cls, sample: np.ndarray, metric: Metric, standardize: bool) -> "Features":
+    def _fit(cls, sample: np.ndarray, metric: Metric, standardize: bool, logarithmic: bool) -> "Features":
         none = np.empty(0)
         if metric.name == "rmsd":
-            features = cls(*choose_internal_coordinates(sample), none, none, none)
-            raw = Panels.of_internal_coordinates(sample, features.pairs, features.quadruples).values
-            least = _ROUNDING * abs(raw).max(initial=0)
+            features = cls(
+                *choose_internal_coordinates(sample.reshape(len(sample), -1, 3)), none, none, none, none, logarithmic
+            )
+            raw = Panels.of_internal_coordinates(sample, features.pairs, features.quadruples, logarithmic).values
+            least = _ROUNDING_OF_FRAMES * abs(raw).max(initial=0)
         else:
             periods = np.zeros(sample.shape[1]) + (0 if metric.periods is None else metric.periods)
-            features = cls(np.empty((0, 2), np.intp), np.empty((0, 4), np.intp), periods, none, none)
+            steps = even_steps(sample) if standardize else none
+            features = cls(np.empty((0, 2), np.intp), np.empty((0, 4), np.intp), periods, none, none, steps)
             raw = on_circles(sample, periods)
-            least = _ROUNDING**2 * abs(raw).max(axis=0)
+            least = ROUNDING * abs(raw).max(axis=0)
         centre, deviations = raw.mean(axis=0, dtype=float), raw.std(axis=0, dtype=float)
         if not (varying := deviations > least).any():
             raise InputError(
@@ -62,7 +71,7 @@ class Features:
             )
         scale = np.ones(len(centre))
         if standardize and metric.name != "rmsd":  # a column that is constant here may still mark a rare state
-            scale /= np.where(varying, _widths(raw, deviations, features.periods), np.maximum(abs(centre), 1))
+            scale /= np.where(varying, widths(raw, deviations, features.periods), np.maximum(abs(centre), 1))
         features = replace(features, centre=centre, scale=scale)
         for block in features.blocks:
             total = np.linalg.norm(scale[block] * deviations[block]) * len(features.blocks) ** 0.5
@@ -110,23 +119,10 @@ class Features:
         centre, scale = centre.astype(np.float32), scale.astype(np.float32)
         for span in spans(len(data), 16 * (1 + _NUMBERS_PER_BATCH // (16 * len(centre)))):
             if of_frames:
-                panels = Panels.of_internal_coordinates(data[span], self.pairs, self.quadruples)
+                panels = Panels.of_internal_coordinates(data[span], self.pairs, self.quadruples, self.logarithmic)
             else:  # float32 may hold a column's values only once they are centred and scaled
                 panels = Panels.of(((on_circles(data[span], self.periods) - self.centre) * self.scale).clip(-1e9, 1e9))
             yield panels, *panels.project(centre, scale, axes)
-
-
-def _widths(raw: np.ndarray, deviations: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """Per feature, the deviation of a Gaussian with the same entropy; for an angle's two, the radius of their circle.
-
-    A gap adds to a column's deviation but not to its entropy, so that columns with several peaks stand out.
-    """
-    steps = np.diff(np.quantile(raw, np.linspace(0.02, 0.98, 25), axis=0), axis=0)
-    widths = np.exp(np.log(np.maximum(steps, 1e-300)).mean(axis=0)) / 0.15
-    widths = np.maximum(widths, deviations / 3)
-    radii = np.tile(periods[periods > 0], 2) / (2 * np.pi)
-    widths[len(widths) - len(radii) :] = radii / 2
-    return widths
 
 
 @dataclass(frozen=True)
@@ -139,6 +135,10 @@ class Projection:
     def __call__(self, data: np.ndarray) -> np.ndarray:
         """(rows, axes) float32."""
         return self.with_lengths(data)[0]
+
+    def dithered(self, data: np.ndarray, first_row: int) -> np.ndarray:
+        """The same, with each value of a column that moves in steps spread over its step."""
+        return self(dithered(data, self.features.steps, first_row))
 
     def with_lengths(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.features.project(data, self._rounded)

@@ -47,7 +47,8 @@ class Scaling:
     centre: np.ndarray
     axes: np.ndarray
 
-    def __call__(self, data: np.ndarray) -> np.ndarray:
+    def dithered(self, data: np.ndarray, first_row: int) -> np.ndarray:
+        """As a `Projection`'s, though distances have no steps to spread."""
         return Block.of((data[:, self.columns] ** 2 - self.centre) / self._unit).times(self.axes * self._unit)
 
     @cached_property
@@ -70,7 +71,7 @@ def principal_space(rows: Rows, metric: Metric, standardize: bool) -> Space:
             variances, axes, centre = classical_scaling(squares, np.ones(len(columns)), DIMENSIONS)
             return Scaling(columns, centre, axes[variances > _FLOOR * variances[0]])
         sample = sample_of(rows, np.arange(len(rows)))
-        features = Features.fit(sample, metric, standardize)
+        features = Features.fit(sample, metric, standardize, logarithmic=True)
         values = features(sample[~features.outliers(features.lengths(sample))])
         axes = leading_axes(values, DIMENSIONS)
         return Projection(features, axes * fixed_signs(values @ axes.T, np.ones(len(values)))[:, None])

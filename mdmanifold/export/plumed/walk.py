@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from mdmanifold.embedding.kinetic.basis import _NEIGHBOURS as NEIGHBOURS
+from mdmanifold.embedding.kinetic.basis import NEIGHBOURS
 from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
 from mdmanifold.embedding.space.features import Projection
 from mdmanifold.frames.features.measure import Measure

@@ -4,11 +4,14 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.spatial.transform import Rotation
 
+import mdmanifold as mm
+from mdmanifold.distances import rows
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import ArrayRows
+from mdmanifold.embedding.space.columns import column_space
 from mdmanifold.embedding.space.internal import choose_internal_coordinates
 from mdmanifold.embedding.space.principal import leading_axes, principal_space, restore_space
-from tests.support.series import correlation
+from tests.support.series import correlation, relaxing
 
 
 @pytest.fixture
@@ -17,7 +20,9 @@ def rng():
 
 
 def space_of(data, metric="euclidean", periods=None, standardize=True):
-    return restore_space(principal_space(ArrayRows(data), Metric(metric, periods), standardize).to_tree())(data)
+    return restore_space(principal_space(ArrayRows(data), Metric(metric, periods), standardize).to_tree()).dithered(
+        data, 0
+    )
 
 
 def test_phi_and_psi_are_found_from_the_frames_alone(data):
@@ -63,6 +68,31 @@ def test_angles_wrap(rng):
     np.testing.assert_allclose(
         space_of(angles % 360, periods=np.array(360)), space_of(angles, periods=np.array(360)), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("method", ["kinetic", "pca"])
+def test_the_levels_of_a_count_leave_no_gaps(rng, method, monkeypatch):
+    counts = np.round(2 * relaxing(rng, 3000, 5))
+    result = mm.embed(counts, method=method)
+    for space in result.record.space, column_space(counts, np.zeros(1)):
+        assert np.diff(np.sort(space[:, 0])[300:-300]).max() < 0.05 * space.std()  # a tenth of a step
+        assert correlation(space[:, 0], counts[:, 0]) > 0.98
+    monkeypatch.setattr(rows, "_NUMBERS_PER_PIECE", 100)
+    np.testing.assert_array_equal(result.project(counts).record.space, result.record.space)
+
+
+def test_columns_lose_their_units_and_angles_their_cut(rng):
+    points = np.column_stack([rng.normal(size=2000), np.full(2000, 0.1), rng.normal(0, 20, 2000)])
+    space = column_space(points, np.array([0, 0, 360]))
+    assert space.shape == (2000, 4) and space[:, 0].std() == pytest.approx(1, abs=0.1) and not space[:, 1].any()
+    converted = np.column_stack([1e-9 * points[:, :2], np.radians(points[:, 2] % 360)])
+    np.testing.assert_allclose(column_space(converted, np.array([0, 0, 2 * np.pi])), space, atol=1e-4)
+
+
+def test_all_geometric_methods_share_one_space(data):
+    job = {"inputs": data / "folding/folding.xtc", "top": data / "folding/native.pdb", "stride": 40}
+    first, second = (mm.embed(**job, method=method).record.space for method in ("pca", "isomap"))
+    np.testing.assert_allclose(first, second, atol=1e-3)
 
 
 def test_subspace_iteration_against_the_singular_vectors(rng):
