@@ -9,7 +9,7 @@ from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
 from mdmanifold.embedding.kinetic.order import looks_sorted
 from mdmanifold.embedding.quality import TrueDistances
 from mdmanifold.embedding.registry import AUTO, METHODS, MethodOptions, given_options, methods_with
-from mdmanifold.errors import keeping_warnings
+from mdmanifold.errors import keeping_warnings, warn
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.method import MapOptions
 from mdmanifold.record import Record
@@ -20,6 +20,7 @@ from mdmanifold.workflow.reading import ReadRows
 KINDS = MapOptions, MethodOptions, *Job.KINDS
 
 _FEWEST_PAIRS = 400  # of consecutive frames; fewer cannot show a weak correlation to be more than chance
+_ENSEMBLES = "windows are restrained and replicas may be swapped, so time is no guide"
 
 
 @keeping_warnings
@@ -37,6 +38,8 @@ def make_map(inputs: Any, method: str, options: Options, client: Any = None) -> 
         material = Material(job, source, source.frames, rows, weighing, TrueDistances(rows, metric_of(source.frames)))
         if method == AUTO and not given:
             return _kinetic_or_diffusion(material, options)
+        if job.separate and "lag" in METHODS[named].estimator.parameter_names():
+            warn(f"{METHODS[named].title} goes by time, but {_ENSEMBLES}. Use --method diffusion.")
         record = plan.fit(material)[0]
         return _explained(record, f"{given[0].flag} is a setting of it.") if method == AUTO else record
 
@@ -62,7 +65,9 @@ def _why_not_kinetic(material: Material) -> str:
     reading, rows = material.job.reading, material.rows
     if reading.precomputed or reading.features == "rmsd":
         return "the frames are compared by distances, and a kinetic map needs features"
-    if material.weights is not None or material.weighing.suspected_bias:
+    if material.job.separate:
+        return _ENSEMBLES
+    if material.weighing.suspected_bias or (material.weights is not None and (material.weights < 1).any()):
         return "a bias changes how fast the frames move, so time is no guide"
     if (pairs := len(rows) - len(rows.runs)) < _FEWEST_PAIRS:
         return f"a kinetic map needs {_FEWEST_PAIRS} pairs of consecutive frames, and these have {pairs:,}"
