@@ -38,7 +38,10 @@ class Export(os.PathLike[str]):
     path: Path
     notes: list[str] = field(default_factory=list)
     errors: dict[str, float] = field(default_factory=dict)
-    """For PLUMED, per coordinate: the RMS error against the stored values over their standard deviation."""
+    """For PLUMED, per coordinate: the RMS error against the stored values over their standard deviation.
+
+    It holds for structures like the map's frames, and says nothing of those that a biased run reaches.
+    """
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -47,20 +50,23 @@ class Export(os.PathLike[str]):
         return "\n".join([f"Wrote {self.path}", *self.notes])
 
 
-def export(analysis: Analysis, path: str | os.PathLike[str] | None, format: str | None, system: str | None) -> Export:
+def export(
+    analysis: Analysis, path: str | os.PathLike[str] | None, format: str | None, system: str | None, **plumed: Any
+) -> Export:
+    """`plumed` are further arguments of `export_plumed`."""
     format = format or _FORMAT_BY_SUFFIX.get(Path(path or "").suffix.lower())
     if format not in _DEFAULT_NAMES:
         raise InputError(f"Say what to export with --format: {', '.join(_DEFAULT_NAMES)}.")
     with Destination(path, _DEFAULT_NAMES[format]).reserved() as target:
-        return _export(analysis, target, format, system)
+        return _export(analysis, target, format, system, plumed)
 
 
-def _export(analysis: Analysis, target: Path, format: str, system: str | None) -> Export:
+def _export(analysis: Analysis, target: Path, format: str, system: str | None, plumed: dict[str, Any]) -> Export:
     record = analysis.map_subject.record
     if format == "plumed":
         from mdmanifold.export.plumed.folder import export_plumed
 
-        return Export(target, *export_plumed(analysis.map_subject, target, system))
+        return Export(target, *export_plumed(analysis.map_subject, target, system, **plumed))
     recognisers = {"csv": text.is_our_csv, "chemiscope": chemiscope.is_our_chemiscope}
     claim(target, recognisers.get(format, partial(text.is_marked, format)), record.origin.files)
     with writing(target) as file:
