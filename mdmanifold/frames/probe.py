@@ -1,22 +1,34 @@
 """A few frames spread over a system's rows. What stays close in them is bonded or bound, whatever the topology says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdmanifold.frames.readers.reader import Reader
+from mdmanifold.frames.readers.reader import Reader, Snapshots
 from mdmanifold.kernels import periodic
 
-PROBE_FRAMES = 16
+PROBE_FRAMES, SURVEY_FRAMES = 16, 256
+_ENDLESS = 1e4  # nm
 
 
 def cells_of(boxes: np.ndarray, least_width: float = 0.0, least_volume: float = 0.0) -> np.ndarray:
     """Cells for the periodic kernels. A box too small to be the simulation's gives none."""
     cells = np.zeros((len(boxes), 7, 3))
     periodic.reduce_cells(boxes, cells)
+    if not cells[:, 6, 1].all() and boxes.any():
+        periodic.reduce_cells(_closed(boxes), cells)
     cells[(cells[:, 6, 0] < least_width) | (cells[:, 6, 1] < least_volume)] = 0
     return cells
+
+
+def _closed(boxes: np.ndarray) -> np.ndarray:
+    """A direction that is not periodic gets an edge so long that no atom is ever moved along it."""
+    boxes, missing = boxes.copy(), np.asarray(~boxes.any(axis=2))
+    partial = missing.any(axis=1) & ~missing.all(axis=1) & np.isfinite(boxes).all(axis=(1, 2))
+    across = np.linalg.svd(boxes[partial])[2]  # its last rows are at right angles to the edges there are
+    boxes[missing & partial[:, None]] = _ENDLESS * across[np.sort(missing[partial], axis=1)]
+    return boxes
 
 
 @dataclass(frozen=True)
@@ -25,10 +37,16 @@ class Sample:
 
     xyz: np.ndarray
     cells: np.ndarray
-    least_width: float
-    least_volume: float
-    ignored_box: np.ndarray | None
+    bond: float = 0.0
+    """A typical short distance between atoms that follow one another."""
+    least_width: float = 0.0
+    least_volume: float = 0.0
+    ignored_box: np.ndarray | None = None
     """The edge lengths of a box that cannot be the simulation's, if there was one."""
+
+    def without_box(self) -> "Sample":
+        edges = np.linalg.norm(self.cells[self.cells[:, 6, 1].argmax(), :3], axis=1)
+        return replace(self, cells=np.zeros_like(self.cells), least_width=np.inf, ignored_box=edges)
 
     def separations(self, atoms: np.ndarray, others: np.ndarray, frames: slice = slice(None)) -> np.ndarray:
         """(frames, pairs, 3): shortest periodic vectors to `atoms` from `others`."""
@@ -45,14 +63,13 @@ class Sample:
 @dataclass(frozen=True)
 class Probe:
     frames: Sequence[tuple[Reader, np.ndarray]]
+    survey: Sequence[tuple[Reader, np.ndarray]]
+    """More of them, for questions that the few leave open."""
 
     def sample(self, atoms: np.ndarray) -> Sample:
         """Of ascending `atoms`."""
-        xyz, boxes = map(
-            np.concatenate, zip(*(reader.read(frames, atoms) for reader, frames in self.frames), strict=True)
-        )
-        xyz = np.nan_to_num(xyz, nan=0, posinf=0, neginf=0)  # reading such a frame reports it
-        as_given = Sample(xyz, cells_of(boxes), 0, 0, None)
+        xyz, boxes = read_together(self.frames, atoms)
+        as_given = Sample(xyz, cells_of(boxes))
         steps = as_given.lengths(np.arange(1, len(atoms)), np.arange(len(atoms) - 1))
         # Neighbours set the scale, so that reduced units work too. No real box is five bonds wide, or this crowded.
         bond = float(np.quantile(steps, 0.25)) if steps.size else 0.0
@@ -60,15 +77,15 @@ class Probe:
         cells = cells_of(boxes, least_width, least_volume)
         ignored = boxes[as_given.cells[:, 6, 1] > cells[:, 6, 1]]
         return Sample(
-            xyz, cells, least_width, least_volume, np.linalg.norm(ignored[0], axis=1) if len(ignored) else None
+            xyz, cells, bond, least_width, least_volume, np.linalg.norm(ignored[0], axis=1) if len(ignored) else None
         )
 
-    def distances(self, atoms: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def distances(self, atoms: np.ndarray, others: np.ndarray, quantile: float = 0.5) -> np.ndarray:
         """The usual distance within each pair of atoms, in nm."""
         if not len(atoms):
             return np.empty(0)
         read, places = np.unique([atoms, others], return_inverse=True)
-        return np.median(self.sample(read).lengths(*places.reshape(2, -1)), axis=0)
+        return np.quantile(self.sample(read).lengths(*places.reshape(2, -1)), quantile, axis=0)
 
     def bonds(self, atoms: np.ndarray) -> np.ndarray:
         """(atoms, atoms) booleans for one molecule's heavy atoms: a bond is little longer than an atom's shortest."""
@@ -77,6 +94,12 @@ class Probe:
         distances[first, second] = distances[second, first] = self.distances(atoms[first], atoms[second])
         shortest = distances.min(axis=1)
         return distances < 1.3 * np.maximum.outer(shortest, shortest)
+
+
+def read_together(frames: Sequence[tuple[Reader, np.ndarray]], atoms: np.ndarray) -> Snapshots:
+    """As they lie in the files. What is not a number becomes zero: reading such a frame for a row reports it."""
+    xyz, boxes = map(np.concatenate, zip(*(reader.checked_read(own, atoms) for reader, own in frames), strict=True))
+    return np.where(np.abs(xyz) < 1e12, xyz, 0), boxes
 
 
 def evenly_spaced(length: int, count: int) -> np.ndarray:

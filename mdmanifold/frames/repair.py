@@ -5,11 +5,13 @@ parts of a chain between gaps, ligands. A frame is repaired by moving every atom
 then every piece to its partners. Only the atoms asked for, and enough others to keep the links short, are ever read.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdmanifold.frames.probe import Probe, Sample, cells_of, evenly_spaced
+from mdmanifold.errors import InputError
+from mdmanifold.frames.periodic import boxes as box_checks
+from mdmanifold.frames.probe import Probe, Sample, cells_of, evenly_spaced, read_together
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT
@@ -21,6 +23,11 @@ _CONTACT = 1.2  # nm between sampled atoms of pieces that touch
 _BROKEN = 1.2  # nm: no bond is this long
 _WINDOW, _WIDEST_WINDOW = 48, 512  # earlier atoms searched for a link; more within a large residue
 _CONTACT_POINTS, _SHAPE_POINTS = 1500, 128
+
+BROKEN_REMEDY = (
+    "The box is missing or is not the simulation's, as after a fit, or the topology lists the atoms in another order. "
+    "Use the engine's own output, which has the box, with its topology."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,9 @@ class Repair:
     least_width: float
     least_volume: float
     ignored_box: np.ndarray | None
+    """The edge lengths of a box that cannot be the simulation's."""
+    is_fitted: bool = False
+    """The box is the simulation's, but the atoms were turned within it, so it is not used."""
 
     @property
     def atoms(self) -> np.ndarray:
@@ -47,13 +57,18 @@ class Repair:
 
     def read(self, reader: Reader, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coordinates (frames, atoms, 3), and each frame's status flags."""
-        xyz, boxes = reader.read(frames, self.carried)
+        xyz, boxes = reader.checked_read(frames, self.carried)
+        status = self.apply(xyz, boxes)
+        as_read = np.array_equal(self.wanted, np.arange(len(self.carried)))
+        return xyz if as_read else xyz.take(self.wanted, axis=1), status
+
+    def apply(self, xyz: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """Repair the carried atoms in place. Returns each frame's status flags."""
         cells, status = cells_of(boxes, self.least_width, self.least_volume), np.empty(len(xyz), np.uint8)
         periodic.make_whole(
             xyz, cells, self.order, self.parents, self.limits, self.pieces, self.points, self.reach, status
         )
-        as_read = np.array_equal(self.wanted, np.arange(len(self.carried)))
-        return xyz if as_read else xyz.take(self.wanted, axis=1), status
+        return status
 
 
 @dataclass(frozen=True)
@@ -71,9 +86,37 @@ class _Links:
 def plan_repair(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> Repair:
     pool = _pool(molecules, atoms)
     sample, asked = probe.sample(pool), np.searchsorted(pool, atoms)
+    if sample.cells.any() and box_checks.overlaps_its_images(sample):
+        sample = sample.without_box()
+    links = _link(molecules, pool, sample)
+    bonded = np.flatnonzero(links.firm & (links.length > 0))
+    lengths, across = box_checks.rejoined(sample, bonded, links.parent[bonded])
+    if box_checks.distorts_bonds(lengths, across):
+        raise InputError(
+            f"Molecules are broken in {probe.frames[0][0].name}, and its box rejoins their bonds with wrong lengths. "
+            f"{BROKEN_REMEDY}"
+        )
+    repair = _plan(pool, asked, links, sample)
+    if len(repair.pieces) > 2 and sample.cells.any() and not across.any() and _is_fitted(repair, probe):
+        return replace(repair, least_width=np.inf, is_fitted=True)
+    return repair
+
+
+def _is_fitted(repair: Repair, probe: Probe) -> bool:
+    points = np.split(repair.points, repair.pieces[1:-1, 1])
+    if not box_checks.is_held_still(read_together(probe.frames, repair.carried)[0][:, points[0]]):
+        return False
+    xyz, boxes = read_together(probe.survey, repair.carried)
+    has_box = cells_of(boxes)[:, 6, 1] > 0
+    xyz, boxes = xyz[has_box], boxes[has_box]
+    pieces = [xyz[:, own] for own in points]
+    repair.apply(xyz, boxes)
+    return box_checks.was_turned(pieces, [xyz[:, own] for own in points], boxes, _CONTACT)
+
+
+def _plan(pool: np.ndarray, asked: np.ndarray, links: _Links, sample: Sample) -> Repair:
     widths = sample.cells[:, 6, 0]
     width = widths[widths > 0].min(initial=np.inf)
-    links = _link(molecules, pool, sample)
     reach = min(_CONTACT, 0.35 * width)
     joins = _joins(links, sample, asked, reach)
 

@@ -1,19 +1,20 @@
 """The inputs of a job, grouped by topology, and the same atoms found in each group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdmanifold.errors import InputError
+from mdmanifold.frames.features.exchange import SAMPLED_ROWS, Exchange, chain_orders
 from mdmanifold.frames.inputs import Input
-from mdmanifold.frames.probe import PROBE_FRAMES, Probe, evenly_spaced
+from mdmanifold.frames.probe import PROBE_FRAMES, SURVEY_FRAMES, Probe, evenly_spaced
+from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.repair import plan_repair
 from mdmanifold.frames.timeline import ChosenFrames
-from mdmanifold.frames.topology.atom_order import in_trajectory_order
+from mdmanifold.frames.topology.atom_order import check_names, in_trajectory_order
+from mdmanifold.frames.topology.lengths import check_unit
 from mdmanifold.frames.topology.molecules import Molecules
-from mdmanifold.frames.trajectory_frames import BROKEN_REMEDY, WholeFrames
-from mdmanifold.kernels import periodic
+from mdmanifold.frames.trajectory_frames import WholeFrames
 
 
 @dataclass(frozen=True)
@@ -27,30 +28,38 @@ class Systems:
         self.inputs, self.rows = inputs, rows
         distinct = list({id(item.molecules): item.molecules for item in inputs}.values())
         self.of_input = [distinct.index(item.molecules) for item in inputs]
-        probes = map(self._probe, range(len(distinct)))
-        self.all = [
-            System(in_trajectory_order(given, probe), probe) for given, probe in zip(distinct, probes, strict=True)
-        ]
+        self.all = []
+        for system, molecules in enumerate(distinct):
+            probe = Probe(self._spread(system, PROBE_FRAMES), self._spread(system, SURVEY_FRAMES))
+            check_unit(molecules, probe)
+            self.all.append(System(in_trajectory_order(molecules, probe), probe))
 
-    def _probe(self, system: int) -> Probe:
+    def _spread(self, system: int, count: int) -> list[tuple[Reader, np.ndarray]]:
         members = np.flatnonzero(np.array(self.of_input) == system)
         counts = np.diff(self.rows.starts)[members]
         if not counts.any():
-            return Probe([(self.inputs[members[0]].reader, np.zeros(1, np.int64))])
-        own, ends = evenly_spaced(counts.sum(), PROBE_FRAMES), counts.cumsum()
+            return [(self.inputs[members[0]].reader, np.zeros(1, np.int64))]
+        own, ends = evenly_spaced(counts.sum(), count), counts.cumsum()
         member = np.searchsorted(ends, own, side="right")
         located = self.rows.locate(own - ends[member] + self.rows.starts[members[member] + 1])
-        return Probe([(self.inputs[index].reader, frames) for index, _, frames in located])
+        return [(self.inputs[index].reader, frames) for index, _, frames in located]
 
     def whole(self, atoms: Sequence[np.ndarray]) -> WholeFrames:
         """`atoms` holds, per system, the same atoms in the same order."""
         repairs = [plan_repair(s.molecules, own, s.probe) for s, own in zip(self.all, atoms, strict=True)]
-        for system, repair in zip(self.all, repairs, strict=True):
-            status = [(r.name, frames, repair.read(r, frames)[1]) for r, frames in system.probe.frames]
-            broken = [(name, f) for name, frames, flags in status for f in frames[flags & periodic.STILL_BROKEN > 0]]
-            if len(broken) > max(1, sum(len(frames) for _, frames, _ in status) // 4):  # reading warns of a few
-                raise InputError(
-                    f"Molecules are broken in frame {broken[0][1]} of {broken[0][0]} and in others: bonded atoms lie "
-                    f"far apart and cannot be rejoined. {BROKEN_REMEDY}"
-                )
+        for system, own in zip(self.all, atoms, strict=True):
+            check_names(system.molecules, own, system.probe)
         return WholeFrames(self.rows, [item.reader for item in self.inputs], [repairs[s] for s in self.of_input])
+
+    def by_role(self, atoms: Sequence[np.ndarray], *groups: np.ndarray) -> WholeFrames:
+        """As `whole`, with identical chains named for their roles if they exchange them.
+
+        `groups` are atoms of the first system that are used differently, such as those fitted and those measured.
+        Chains that differ in these are told apart by the user, and keep their names.
+        """
+        whole, uses = self.whole(atoms), np.array([np.isin(atoms[0], group) for group in (atoms[0], *groups)]).T
+        orders = chain_orders([system.molecules for system in self.all], atoms, uses, whole.first_frame)
+        if len(orders) < 2:
+            return whole
+        sample = whole.take(evenly_spaced(len(self.rows), SAMPLED_ROWS))
+        return replace(whole, exchange=Exchange.learn(orders, sample))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdmanifold.errors import InputError, warn
+from mdmanifold.errors import InputError
+from mdmanifold.frames.features.exchange import Exchange
 from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.readers.reader import Reader
-from mdmanifold.frames.repair import Repair
+from mdmanifold.frames.repair import BROKEN_REMEDY, Repair
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.completion import Completion
@@ -18,10 +19,13 @@ from mdmanifold.record import Recipe, Source
 _BATCH_ATOMS = 1 << 17  # that are carried through the stages together
 _BATCH_FILE_ATOMS = 1 << 22  # that the frames of a batch hold in the file, whose pages take memory meanwhile
 
-BROKEN_REMEDY = (
-    "The box is missing or is not the simulation's, or the topology lists the atoms in another order. "
-    "Use the engine's own output, which has the box, with its topology."
-)
+_FAULTS = {
+    periodic.NOT_FINITE: "The coordinates in {} are NaN or infinite, as after a blow-up.",
+    periodic.ALL_ZERO: "The coordinates in {} are all zero, as after a failed write.",
+    periodic.COLLAPSED: "Bonded atoms lie on top of one another in {}, as after a failed write or in another unit.",
+    periodic.STILL_BROKEN: "Molecules are broken in {}: bonded atoms lie far apart and cannot be rejoined. "
+    + BROKEN_REMEDY,
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,23 @@ class WholeFrames:
     """Per input; those of one system are one object."""
     completions: Mapping[int, Completion] = field(default_factory=dict)
     """For the inputs that lack some of the atoms."""
-    _warned: set[int] = field(default_factory=set)
+    exchange: Exchange | None = None
+    """Where identical chains take turns at their roles."""
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        for reader, repair in {
+            id(r): (f, r) for f, r in zip(self.readers[::-1], self.repairs[::-1], strict=True)
+        }.values():
+            if repair.ignored_box is not None:
+                edges = " x ".join(f"{edge:.2g}" for edge in repair.ignored_box)
+                notes.append(f"Ignored the box in {reader.name}: {edges} nm is too small to be real.")
+            if repair.is_fitted:
+                notes.append(f"Ignored the box in {reader.name}: the frames were fitted, which does not turn the box.")
+        if self.exchange is not None:
+            notes.append("Identical chains exchange roles, so each frame's chains were named for their roles.")
+        return notes
 
     def batches(self, rows: slice | np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """For ascending rows: a place among them, coordinates (frames, atoms, 3), and the repair's status flags."""
@@ -45,17 +65,13 @@ class WholeFrames:
             size = max(1, min(_BATCH_ATOMS // len(repair.carried), _BATCH_FILE_ATOMS // max(reader.n_atoms, passed)))
             for start in range(0, len(frames), size):
                 batch = frames[start : start + size]
-                try:
-                    xyz, status = repair.read(reader, batch)
-                except InputError:
-                    raise
-                except (OSError, TypeError, ValueError) as error:  # the last two: the mapped file is too short now
-                    raise InputError(
-                        f"{reader.name} is damaged, or changed while it was read ({error}). Check it and try again."
-                    ) from error
+                xyz, status = repair.read(reader, batch)
                 if status.max() > periodic.REPAIRED:
-                    self._report(index, batch, status)
+                    place_of_first = np.argmax(status > periodic.REPAIRED)
+                    raise self._fault(index, int(batch[place_of_first]), status[place_of_first])
                 xyz = self.completions[index](xyz) if index in self.completions else xyz
+                if self.exchange is not None:
+                    self.exchange.relabel(xyz)
                 yield slice(place.start + start, place.start + start + len(batch)), xyz, status
 
     def take(self, rows: np.ndarray) -> np.ndarray:
@@ -65,23 +81,15 @@ class WholeFrames:
     def first_frame(self) -> np.ndarray:
         return self.take(np.zeros(1, np.int64))[0]
 
-    def _report(self, index: int, frames: np.ndarray, status: np.ndarray) -> None:
-        name = self.readers[index].name
-        invalid = np.flatnonzero(status & (periodic.NOT_FINITE | periodic.ALL_ZERO))
-        if len(invalid):
-            all_zero = status[invalid[0]] & periodic.ALL_ZERO
-            cause = "are all zero, as after a failed write" if all_zero else "are NaN or infinite, as after a blow-up"
-            raise InputError(
-                f"The coordinates in frame {frames[invalid[0]]} of {name} {cause}. "
-                "Leave that frame out with --skip, --begin or --end, or cut the file before it."
-            )
-        if index not in self._warned:
-            self._warned.add(index)
-            first = frames[np.argmax(status & periodic.STILL_BROKEN)]
-            warn(
-                f"In frame {first} of {name}, and perhaps in others, bonded atoms lie far apart and cannot be "
-                f"rejoined, so its distances are wrong. {BROKEN_REMEDY}"
-            )
+    def _fault(self, index: int, frame: int, status: int) -> InputError:
+        problem = next(text for flag, text in _FAULTS.items() if status & flag)
+        clock, ways = self.rows.timelines[index].clock, [f"the frames after it with --skip {frame + 1}"]
+        if frame and np.isfinite(end := float(clock.at(frame - 1))):
+            ways.append(f"those before it with --end {end:.10g}")
+        elif frame:
+            ways.append(f"those before it with --dt and an --end of {frame - 1} times that step")
+        where = f"frame {frame} of {self.readers[index].name}"
+        return InputError(f"{problem.format(where)} If only part of the file is affected, keep {', or '.join(ways)}.")
 
 
 class TrajectoryFrames(Frames):

@@ -12,8 +12,10 @@ REPAIRED = 1
 STILL_BROKEN = 2
 NOT_FINITE = 4
 ALL_ZERO = 8
+COLLAPSED = 16
 
 _MOST_POINTS = 256  # of the pieces already placed, that a loose piece is compared with
+_APART = 0.06**2  # nm²: atoms with a longer link never coincide, as a virtual site and its atom may
 
 
 @inlined
@@ -82,13 +84,18 @@ def _lattice_point(cell: np.ndarray, a: float, b: float, c: float) -> tuple:
     )
 
 
-@kernel
-def _nearest_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
-    """The lattice point nearest to (x, y, z), and its squared distance."""
+@inlined
+def _rounded_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
     a = np.rint(x * cell[3, 0] + y * cell[4, 0] + z * cell[5, 0])
     b = np.rint(x * cell[3, 1] + y * cell[4, 1] + z * cell[5, 1])
     c = np.rint(x * cell[3, 2] + y * cell[4, 2] + z * cell[5, 2])
-    p, q, r = _lattice_point(cell, a, b, c)
+    return _lattice_point(cell, a, b, c)
+
+
+@kernel
+def _nearest_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
+    """The lattice point nearest to (x, y, z), and its squared distance."""
+    p, q, r = _rounded_point(cell, x, y, z)
     best = (x - p) ** 2 + (y - q) ** 2 + (z - r) ** 2
     # Rounding is not enough in a skewed cell. In a reduced one, a point that no neighbour improves on is the nearest.
     moved = cell[6, 2] > 0
@@ -124,6 +131,19 @@ def separations(xyz: np.ndarray, cells: np.ndarray, atoms: np.ndarray, others: n
             x, y, z = _between(frame, atoms[pair], others[pair])
             p, q, r, _ = _nearest_point(cell, x, y, z)
             out[index, pair, 0], out[index, pair, 1], out[index, pair, 2] = x - p, y - q, z - r
+
+
+@kernel
+def count_clashes(xyz: np.ndarray, cells: np.ndarray, radius: float, counts: np.ndarray) -> None:
+    """Add to `counts` (frames, 2) the pairs within a short `radius`: as they lie, and only across the box."""
+    for index in range(len(xyz)):
+        frame, cell = xyz[index], cells[index]
+        for atom in range(len(frame)):
+            for other in range(atom):
+                x, y, z = _between(frame, atom, other)
+                p, q, r = _rounded_point(cell, x, y, z)
+                if (x - p) ** 2 + (y - q) ** 2 + (z - r) ** 2 < radius * radius:
+                    counts[index, int(abs(p) + abs(q) + abs(r) > 1e-6)] += 1
 
 
 @inlined
@@ -178,6 +198,9 @@ def make_whole(
     in `pieces` holds where it starts in `order`, where it starts in `points` (atoms that stand for its shape), and its
     usual contact: an atom of its own, or -1, and one of an earlier piece. A last row marks the ends.
     """
+    least_total = 0.0  # of the squared links, were the bonds a fifth of their length
+    for link in range(len(order)):
+        least_total += limits[link, 0] / 25 if limits[link, 1] < np.inf else 0.0
     for index in range(len(xyz)):
         frame, cell = xyz[index], cells[index]
         size, flags = np.float32(0), 0
@@ -186,15 +209,22 @@ def make_whole(
         if not size < 1e15 or (size == 0 and len(frame) > 1):
             status[index] = ALL_ZERO if size == 0 else NOT_FINITE
             continue
+        total, half_width = 0.0, cell[6, 0] ** 2 / 4 if cell[6, 1] > 0 else np.inf
         for link in range(len(order)):
             x, y, z = _between(frame, order[link], parents[link])
-            if x * x + y * y + z * z > limits[link, 0]:
+            length = x * x + y * y + z * z
+            if length > min(limits[link, 0], half_width):
                 p, q, r, length = _nearest_point(cell, x, y, z)
                 if abs(p) + abs(q) + abs(r) > 1e-6:
                     _move(frame, order[link], p, q, r)
                     flags |= REPAIRED
                 if length > limits[link, 1]:
                     flags |= STILL_BROKEN
+            if length < 1e-10 and limits[link, 0] > _APART:
+                flags |= COLLAPSED
+            total += length
+        if total < least_total:
+            flags |= COLLAPSED
         if cell[6, 1] > 0:
             flags |= _join(frame, cell, pieces, order, points, reach)
         status[index] = flags

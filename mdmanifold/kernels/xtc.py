@@ -119,18 +119,31 @@ def _frame_end(data: np.ndarray, start: int, n_atoms: int) -> int:
     return stream + (_bits(data, 8 * (stream - 4), 32) + 3) // 4 * 4
 
 
+@inlined
+def _holds_header(data: np.ndarray, start: int, end: int, n_atoms: int) -> bool:
+    """Whether another frame starts within the one at `start`."""
+    for byte in range(start + _HEADER, min(end, len(data) - _HEADER + 1), 4):
+        if _integer(data, byte + 4) == n_atoms and _frame_end(data, byte, n_atoms) >= 0:
+            return True
+    return False
+
+
 @strict_kernel
 def scan(data: np.ndarray, start: int, n_atoms: int, offsets: np.ndarray, times: np.ndarray) -> tuple:
     """Fill in the offsets and times of complete frames from `start` on.
 
-    Returns how many were found, where they end, and whether what follows is something other than a frame.
+    Returns how many were found, where they end, and whether what follows is something other than a frame, whole or cut.
     """
+    size = 0
     for frame in range(len(offsets)):
         end = _frame_end(data, start, n_atoms)
-        if not 0 <= end <= len(data):
-            return frame, start, end < 0
+        # A damaged byte count leads past the end of the file, or by chance to a later frame.
+        if end < 0 or ((end > len(data) or 2 * (end - start) > 3 * size) and _holds_header(data, start, end, n_atoms)):
+            return frame, start, True
+        if end > len(data):
+            return frame, start, False
         offsets[frame], times[frame] = start, _real(data, start + 12)
-        start = end
+        start, size = end, end - start
     return len(offsets), start, False
 
 
@@ -224,9 +237,13 @@ def decode(
                 for axis in range(3):
                     xyz[row, place, axis] = _real(data, start + _HEADER + 12 * atoms[place] + 4 * axis)
             continue
+        precision = np.float64(_real(data, start + _HEADER))
+        # Files that were joined may differ in precision, which is then a power of ten. Any other change is damage.
+        if precision != _real(data, _HEADER) and precision != 10.0 ** np.rint(np.log10(precision)):
+            return row
         if not _unpack(data, start, end, n_atoms, atoms[-1] + 1, cells):
             return row
-        unit = np.float32(1.0 / np.float64(_real(data, start + _HEADER)))
+        unit = np.float32(1.0 / precision)
         for place in range(len(atoms)):
             atom = np.uint64(atoms[place])
             for axis in range(3):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.errors import InputError
 from mdmanifold.frames.probe import Sample, cells_of
 from mdmanifold.frames.readers.reader import box_vectors
 
@@ -24,7 +24,7 @@ def test_nearest_images_are_those_that_brute_force_finds(angles, seed):
     rng = np.random.default_rng(seed)
     box = box_vectors(np.array([[2, 2, 2] if seed % 2 else rng.uniform(1.5, 4, 3)]), np.array([angles]))
     xyz = (rng.random((1, 40, 3)) @ box[0]).astype(np.float32)
-    found = Sample(xyz, cells_of(box), 0, 0, None).lengths(np.arange(20), np.arange(20, 40))[0]
+    found = Sample(xyz, cells_of(box)).lengths(np.arange(20), np.arange(20, 40))[0]
     images = np.array(list(itertools.product(range(-7, 8), repeat=3))) @ box[0]
     expected = np.linalg.norm((xyz[0, :20] - xyz[0, 20:])[:, None] + images, axis=2).min(axis=1)
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -118,7 +118,7 @@ def test_broken_molecules_without_a_box_do_not_pass_in_silence(lab):
     with pytest.raises(InputError, match="Molecules are broken"):
         lab.open(md.Trajectory(lab.wrapped(protein, (4, 4, 4)).xyz, protein.topology))
     protein.xyz[5, 60:] += 4
-    with pytest.warns(InputWarning, match="frame 5 "):
+    with pytest.raises(InputError, match="frame 5 "):
         lab.rows(protein)
 
 

@@ -29,16 +29,19 @@ class Symmetry:
     """(examples, atoms, 3) poses."""
 
     @classmethod
-    def learn(cls, atoms: np.ndarray, swaps: np.ndarray, xyz: np.ndarray) -> "Symmetry":
-        """Take as examples the most different poses in `xyz`, each labelled like the nearest that is labelled."""
+    def learn(cls, atoms: np.ndarray, swaps: np.ndarray, xyz: np.ndarray, least_step: float = 1e-3) -> "Symmetry":
+        """Take as examples the most different poses in `xyz`, each labelled like the nearest that is labelled.
+
+        Poses are the same if their mean squared difference is under `least_step`.
+        """
         poses = xyz[:, atoms].astype(np.float64)
         count, gaps = min(_MOST_EXAMPLES, 4 * _MOST_SWAPS // len(swaps)), np.full(len(poses), np.inf)
-        cutoff = 1e-3 * len(atoms)
-        chosen = farthest_points(lambda i: _mismatch(poses, poses[[i]], swaps).min(axis=(1, 2)), gaps, count, cutoff)
+        cutoff = least_step * len(atoms)
+        chosen = farthest_points(lambda i: mismatch(poses, poses[[i]], swaps).min(axis=(1, 2)), gaps, count, cutoff)
         examples, waiting = poses[:1], poses[chosen[1:]]
         while len(waiting):
-            mismatch = _mismatch(waiting, examples, swaps)
-            pose, _, swap = np.unravel_index(mismatch.argmin(), mismatch.shape)
+            squares = mismatch(waiting, examples, swaps)
+            pose, _, swap = np.unravel_index(squares.argmin(), squares.shape)
             examples = np.concatenate([examples, waiting[None, pose, swaps[swap]]])
             waiting = np.delete(waiting, pose, axis=0)
         return cls(atoms, swaps, examples)
@@ -47,11 +50,11 @@ class Symmetry:
         """In place, for superposed frames (frames, atoms, 3)."""
         for start in range(0, len(xyz), 512):
             poses = xyz[start : start + 512, self.atoms]
-            best = _mismatch(poses.astype(np.float64), self.examples, self.swaps).min(axis=1).argmin(axis=1)
+            best = mismatch(poses.astype(np.float64), self.examples, self.swaps).min(axis=1).argmin(axis=1)
             xyz[start : start + 512, self.atoms] = np.take_along_axis(poses, self.swaps[best][:, :, None], axis=1)
 
 
-def _mismatch(poses: np.ndarray, examples: np.ndarray, swaps: np.ndarray) -> np.ndarray:
+def mismatch(poses: np.ndarray, examples: np.ndarray, swaps: np.ndarray) -> np.ndarray:
     """(poses, examples, swaps): the summed squared distance between `pose[swap]` and the example."""
     targets = examples[:, np.argsort(swaps, axis=1)].reshape(len(examples) * len(swaps), -1)
     flat = poses.reshape(len(poses), -1)

@@ -1,6 +1,7 @@
-"""The torsions of a system: four atoms and a name each. None spans a gap in a chain."""
+"""The torsions of a system: four atoms and a name each. None spans a gap in a chain, and a ring is closed."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _SIDE_CHAIN = ["N", "CA", "CB", "CG|CG1|OG|OG1|SG", "CD|CD1|SD|SE|OD1|ND1", "NE|
 _TWOFOLD = {("ASP", "chi2"), ("PHE", "chi2"), ("TYR", "chi2"), ("GLU", "chi3")}  # half a turn swaps like atoms
 
 _LONGEST_BOND, _LONGEST_BEAD_STEP = 0.25, 1.6  # in nm; in usual steps between beads
+_RING_CLOSURE = 1.1  # usual steps between the ends of a chain of beads; ends that only touch are farther apart
 
 Torsion = tuple[str, list[int], float]
 """Name, atoms and period."""
@@ -31,7 +33,7 @@ Torsion = tuple[str, list[int], float]
 def find_torsions(molecules: Molecules, residues: list[Residue], side_chains: bool, probe: Probe) -> list[Torsion]:
     """Those of the given residues: named ones in biopolymers, else about each bond that can rotate."""
     named = [torsion for residue in residues for torsion in _named(molecules, residue, side_chains)]
-    beads = list(_between_beads(molecules, residues))
+    beads = list(_between_beads(molecules, residues, probe))
     others = [residue for residue in residues if residue.kind is Kind.OTHER]
     found = [torsion for group in (named, beads) for torsion, ok in zip(group, bonded(group, probe), strict=True) if ok]
     return found + (_rotatable(molecules, others, probe) if others else [])
@@ -48,9 +50,13 @@ def bonded(torsions: list[Torsion], probe: Probe) -> np.ndarray:
     return steps.max(axis=1) < np.where(is_bead, longest, max(_LONGEST_BOND, longest))
 
 
-def _neighbour(molecules: Molecules, residue: Residue, step: int) -> Residue | None:
+def _neighbours(molecules: Molecules, residue: Residue, step: int) -> list[Residue]:
+    """The residues that may be bonded before or after it: the next in the file, and the other end of its chain."""
     index = residue.index + step
-    return molecules.residues[index] if 0 <= index < len(molecules.residues) else None
+    found = molecules.residues[index : index + 1] if index >= 0 else []
+    if step and residue.chain >= 0 and residue is molecules.chains[residue.chain][-(step > 0)]:
+        found.append(molecules.chains[residue.chain][-(step < 0)])
+    return found
 
 
 def _named(molecules: Molecules, residue: Residue, side_chains: bool) -> Iterator[Torsion]:
@@ -61,23 +67,29 @@ def _named(molecules: Molecules, residue: Residue, side_chains: bool) -> Iterato
     else:
         return
     for name, pattern in patterns.items():
-        atoms = []
-        for word in pattern.split():
-            owner = _neighbour(molecules, residue, {"-": -1, "+": 1}.get(word[0], 0))
-            atoms.append(owner.atom(*word.lstrip("+-").split("|")) if owner else -1)
-        if min(atoms) >= 0:
-            period = np.pi if (residue.template.name, name) in _TWOFOLD else 2 * np.pi
-            yield f"{name} {molecules.residue_label(residue)}", atoms, period
+        words = [({"-": -1, "+": 1}.get(word[0], 0), word.lstrip("+-").split("|")) for word in pattern.split()]
+        for neighbour in _neighbours(molecules, residue, words[0][0] or words[-1][0]):
+            atoms = [(neighbour if step else residue).atom(*names) for step, names in words]
+            if min(atoms) >= 0:
+                period = np.pi if (residue.template.name, name) in _TWOFOLD else 2 * np.pi
+                yield f"{name} {molecules.residue_label(residue)}", atoms, period
 
 
-def _between_beads(molecules: Molecules, residues: list[Residue]) -> Iterator[Torsion]:
+def _between_beads(molecules: Molecules, residues: list[Residue], probe: Probe) -> Iterator[Torsion]:
     """Four backbone beads in a row, named for the second."""
-    for residue in residues:
-        four = molecules.residues[max(residue.index - 1, 0) : residue.index + 3]
-        is_row = len(four) == 4 and all(r.kind is Kind.BEAD and r.chain == residue.chain for r in four)
-        if is_row and four[-1].number - four[0].number <= 3:
-            atoms = [max(r.atom(*BACKBONE_BEADS), r.start) for r in four]
-            yield f"dihedral {molecules.residue_label(residue)}", atoms, 2 * np.pi
+    wanted = {residue.index for residue in residues if residue.kind is Kind.BEAD}
+    for chain in molecules.chains:
+        if len(chain) < 4 or wanted.isdisjoint(residue.index for residue in chain):
+            continue
+        beads = np.array([max(r.atom(*BACKBONE_BEADS), r.start) for r in chain])
+        steps = probe.distances(beads, np.roll(beads, -1))
+        is_ring = steps[-1] < _RING_CLOSURE * np.median(steps)
+        follows = [b.number - a.number <= 1 for a, b in pairwise(chain)] + [is_ring]
+        for place, residue in enumerate(chain):
+            four = np.arange(place - 1, place + 3) % len(chain)
+            is_row = all(follows[i] for i in four[:3]) and all(chain[i].kind is Kind.BEAD for i in four)
+            if is_row and residue.index in wanted:
+                yield f"dihedral {molecules.residue_label(residue)}", beads[four].tolist(), 2 * np.pi
 
 
 def _rotatable(molecules: Molecules, residues: list[Residue], probe: Probe) -> list[Torsion]:

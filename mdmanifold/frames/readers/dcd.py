@@ -3,8 +3,11 @@
 import struct
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mdmanifold.frames.readers.reader import NM_PER_ANGSTROM, Reader, Snapshots, box_vectors, gather, mapped, no_boxes
+
+_HOLE = 8  # consecutive atoms with a coordinate of exactly zero, which chance does not give
 
 
 class DcdReader(Reader):
@@ -30,6 +33,7 @@ class DcdReader(Reader):
         self.n_atoms = int(record()[0])
         self.moving = record() - 1 if control[8] else None  # fixed atoms are stored in the first frame alone
         self.box_bytes = 48 + 2 * self.marker if control[19] and control[10] else 0
+        self.has_shape_matrix = control[19] > 25  # CHARMM's version; other programs claim to be 24
         self.axes = 4 if control[19] and control[11] else 3
         self.first_bytes = self._frame_bytes(self.n_atoms)
         self.later_bytes = self._frame_bytes(self.n_atoms - int(control[8]))
@@ -59,23 +63,41 @@ class DcdReader(Reader):
         """From `count` frames of one size."""
         data, size = mapped(self.name), self._frame_bytes(n_atoms)
         first, axis = start + self.box_bytes, 4 * n_atoms + 2 * self.marker
-        lengths = np.ndarray(count, f"{self.order}i{self.marker}", data, first, (size,))[frames]
-        if (lengths != 4 * n_atoms).any():
-            raise self.damaged(frames[np.argmax(lengths != 4 * n_atoms)])
+        lengths = np.ndarray((count, self.axes), f"{self.order}i{self.marker}", data, first, (size, axis))[frames]
         stored = np.ndarray((count, n_atoms, 3), f"{self.order}f4", data, first + self.marker, (size, 4, axis))
         xyz = np.multiply(gather(stored, frames, atoms), NM_PER_ANGSTROM, order="C")
+        damaged = np.append(frames[np.nonzero(lengths != 4 * n_atoms)[0]], _holes(stored, frames, atoms, xyz))
+        if len(damaged):
+            raise self.damaged(damaged.min() + (start > self.start), start + damaged.min() * size)
         if not self.box_bytes:
             return xyz, no_boxes(len(frames))
         cells = np.ndarray((count, 6), f"{self.order}f8", data, start + self.marker, (size, 8))[frames]
-        return xyz, _boxes(cells) * NM_PER_ANGSTROM
+        return xyz, _boxes(cells, self.has_shape_matrix) * NM_PER_ANGSTROM
 
 
-def _boxes(cells: np.ndarray) -> np.ndarray:
+def _holes(stored: np.ndarray, frames: np.ndarray, atoms: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """The frames in which a failed write left zeros among the atoms read.
+
+    Each axis is stored apart, so a hole flattens part of a molecule. Atoms that are flat by design are so at the far
+    end of the file too, or fill their axis.
+    """
+    row, place, axis = np.unravel_index(np.flatnonzero(xyz == 0), xyz.shape)
+    frame, around = frames[row, None], (atoms[place, None] + np.arange(1 - _HOLE, _HOLE)) % stored.shape[1]
+    if not len(frame):
+        return row
+    far = np.where(2 * frame < len(stored), len(stored) - 1, 0)
+    lost = (stored[frame, around, axis[:, None]] == 0) & (stored[far, around, axis[:, None]] != 0)
+    in_hole = np.any(sliding_window_view(lost, _HOLE, axis=1).all(axis=2), axis=1)
+    suspects = np.unique(np.column_stack([frame, axis])[in_hole], axis=0)
+    return np.array([index for index, flat in suspects if stored[index, :, flat].any()], np.int64)
+
+
+def _boxes(cells: np.ndarray, has_shape_matrix: bool) -> np.ndarray:
     """Six numbers hold lengths with cosines (NAMD), lengths with degrees, or a symmetric matrix (CHARMM)."""
     lengths, between = cells[:, [0, 2, 5]], cells[:, [4, 3, 1]]
-    are_cosines = (np.abs(between) <= 1).all(axis=1, keepdims=True)
+    are_cosines = (np.abs(between) <= 1).all(axis=1, keepdims=True) & (not has_shape_matrix)
     boxes = box_vectors(lengths, np.where(are_cosines, np.degrees(np.arccos(between.clip(-1, 1))), between))
-    are_degrees = (between >= 30).all(axis=1) & np.isfinite(boxes).all(axis=(1, 2))
+    are_degrees = (between >= (55 if has_shape_matrix else 30)).all(axis=1) & np.isfinite(boxes).all(axis=(1, 2))
     is_matrix = ~(are_cosines[:, 0] | are_degrees)
     boxes[is_matrix] = cells[is_matrix][:, [[0, 1, 3], [1, 2, 4], [3, 4, 5]]]
     return boxes

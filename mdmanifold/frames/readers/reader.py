@@ -1,6 +1,8 @@
 """What every trajectory reader offers, and the pieces they share."""
 
 import mmap
+import os
+import shlex
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -11,7 +13,10 @@ from mdmanifold.frames.timeline import Clock
 NM_PER_ANGSTROM = np.float32(0.1)
 
 Snapshots = tuple[np.ndarray, np.ndarray]
-"""Coordinates (frames, atoms, 3) and box vectors (frames, 3, 3), float32 in nm. A box of zeros is no box."""
+"""Coordinates (frames, atoms, 3) and box vectors (frames, 3, 3), float32 in nm.
+
+A box vector of zeros marks a direction that is not periodic.
+"""
 
 
 class Reader(ABC):
@@ -29,10 +34,26 @@ class Reader(ABC):
     def read(self, frames: np.ndarray, atoms: np.ndarray) -> Snapshots:
         """New arrays for the given frames and atoms, both ascending."""
 
-    def damaged(self, frame: int) -> InputError:
+    def checked_read(self, frames: np.ndarray, atoms: np.ndarray) -> Snapshots:
+        """As `read`, with a message for whatever a bad file makes it raise. Bad numbers are for the caller to find."""
+        try:
+            with np.errstate(all="ignore"):
+                return self.read(frames, atoms)
+        except InputError:
+            raise
+        except (OSError, TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"{self.name} is damaged, or changed while it was read ({error}). Check it and try again."
+            ) from error
+
+    def damaged(self, frame: int, byte: int | None = None) -> InputError:
+        """`byte` is where the frame starts, if the file can be cut there."""
+        problem = f"{self.name} is damaged at frame {frame}: it cannot be decoded."
+        if not frame or byte is None:
+            return InputError(f"{problem} Copy the file again.")
         return InputError(
-            f"{self.name} is damaged at frame {frame}: it cannot be decoded. "
-            "Copy the file again, or keep only the frames before that one."
+            f"{problem} Copy the file again, or keep the frames before that one: "
+            f"head -c {byte} {shlex.quote(self.name)} > intact{os.path.splitext(self.name)[1]}"
         )
 
 
@@ -57,6 +78,8 @@ def no_boxes(n_frames: int) -> np.ndarray:
 
 def box_vectors(lengths: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """Boxes (frames, 3, 3) from edge lengths and angles in degrees, a along x and b in the xy plane."""
+    if not lengths.all():  # angles with an edge that is missing mean nothing
+        angles = np.where((np.roll(lengths, 1, axis=1) == 0) | (np.roll(lengths, 2, axis=1) == 0), 90, angles)
     cos_bc, cos_ac, cos_ab = np.cos(np.radians(angles, dtype=np.float64)).round(12).T
     boxes = np.zeros((len(lengths), 3, 3))
     with np.errstate(all="ignore"):

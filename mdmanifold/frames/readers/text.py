@@ -9,7 +9,7 @@ import re
 from abc import abstractmethod
 from codecs import BOM_UTF8
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -23,6 +23,15 @@ COMPRESSED = {".gz": gzip.open, ".bz2": bz2.open}
 _TIME = re.compile(rb"\bt=\s*(-?\d+\.?\d*(?:[eE][-+]?\d+)?)")  # as GROMACS writes it in titles
 _AMBER_NUMBER = re.compile(rb"\d+\.\d{3}")
 _NO_BOX = np.zeros((3, 3))
+_LAMMPS_UNITS = {  # nm and ps, per style of units
+    b"real": (0.1, 1e-3),
+    b"metal": (0.1, 1),
+    b"nano": (1, 1e3),
+    b"micro": (1e3, 1e6),
+    b"electron": (0.0529177211, 1e-3),
+    b"cgs": (1e7, 1e12),
+    b"si": (1e9, 1e12),
+}
 
 
 def open_bytes(path: str) -> BinaryIO:
@@ -146,14 +155,29 @@ class XyzReader(TextReader):
         return _counted_lines(file, header=2, count_line=0, footer=0)
 
     def _inspect(self, lines: list[bytes]) -> float:
-        complete = len(lines) == int(lines[0]) + 2 and len(lines[-1].split()) >= 4
+        complete = len(lines) == int(lines[0]) + 2 and len(lines[-1].split()) >= xyz_columns(lines[1])[1] + 3
         self._count(int(lines[0]), complete and self._ends_whole(lines[-1], lines[2]))
         return np.nan
 
     def _parse(self, lines: list[bytes], atoms: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        lattice = re.search(rb'Lattice="([^"]*)"', lines[1])  # extended XYZ
+        lattice, flags = (re.search(key + rb'="([^"]*)"', lines[1], re.IGNORECASE) for key in (b"Lattice", rb"\bpbc"))
         box = np.array(lattice[1].split(), dtype=np.float64).reshape(3, 3) if lattice else _NO_BOX
-        return np.array([lines[2 + atom].split()[1:4] for atom in atoms], dtype=np.float64) / 10, box / 10
+        if flags:
+            box = box * [[flag[:1] in b"Tt1"] for flag in flags[1].split()]
+        x = xyz_columns(lines[1])[1]
+        return np.array([lines[2 + atom].split()[x : x + 3] for atom in atoms], dtype=np.float64) / 10, box / 10
+
+
+def xyz_columns(comment: bytes) -> tuple[int, int]:
+    """The columns of an atom's name and of its x. Extended XYZ declares them as name:type:width in turn."""
+    declared = re.search(rb'\bproperties\s*=\s*"?([\w:]+)', comment.lower())
+    if not declared:
+        return 0, 1
+    fields = declared[1].split(b":")
+    starts = dict(zip(fields[::3], accumulate(map(int, fields[2::3]), initial=0), strict=False))
+    if b"pos" not in starts:
+        raise ValueError("its Properties list no column pos")
+    return starts.get(b"species", 0), starts[b"pos"]
 
 
 class PdbReader(TextReader):
@@ -189,14 +213,25 @@ class PdbReader(TextReader):
 
 def pdb_atom_lines(lines: list[bytes]) -> list[bytes]:
     atoms = [line for line in lines if line.startswith((b"ATOM", b"HETATM"))]
-    if all(line[16:17] == b" " for line in atoms):
+    if not has_alternate_locations(atoms):
         return atoms
     first: dict[bytes, int] = {}  # per atom name and residue, the location that appears first
     return [a for a in atoms if a[16:17] in b" " or first.setdefault(a[12:16] + a[21:27], a[16]) == a[16]]
 
 
+def has_alternate_locations(atoms: list[bytes]) -> bool:
+    """Whether column 17 marks them. Some programs start every name in column 14, so that long ones end there."""
+
+    def is_long_name(line: bytes) -> bool:
+        return line[12:13] == b" " and line[15:16] != b" " and not re.fullmatch(rb" *0?\.0*[1-9]\d* *", line[54:60])
+
+    return not all(is_long_name(line) for line in atoms if line[16:17] != b" ")
+
+
 class LammpsReader(TextReader):
-    """A dump in angstrom. Atoms come in any order; the topology lists them by ascending id."""
+    """A dump. Atoms come in any order; the topology lists them by ascending id."""
+
+    units = (0.1, np.nan)  # unless the first frame states them
 
     def next_frame(self, file: BinaryIO) -> list[bytes]:
         line = file.readline()
@@ -210,7 +245,9 @@ class LammpsReader(TextReader):
         count, n_columns = int(lines[header - 5]), len(lines[header].split()) - 2
         complete = len(lines) == header + 1 + count and len(lines[-1].split()) == n_columns
         self._count(count, complete and self._ends_whole(lines[-1], lines[header + 1]))
-        return np.nan
+        items = dict(pairwise(line.strip() for line in lines[:header]))
+        self.units = _LAMMPS_UNITS.get(items.get(b"ITEM: UNITS", b""), self.units)
+        return float(items.get(b"ITEM: TIME", "nan")) * self.units[1]
 
     @staticmethod
     def _header(lines: list[bytes]) -> int:
@@ -226,9 +263,8 @@ class LammpsReader(TextReader):
             atoms = np.argsort(np.loadtxt(rows, usecols=names.index("id"), ndmin=1))[atoms].tolist()
         xyz = np.loadtxt([rows[atom] for atom in atoms], usecols=[names.index(x + style) for x in "xyz"], ndmin=2)
         box, bounds = self._box(lines[header - 4 : header]), lines[header - 4].split()[-3:]
-        # An edge that is not periodic is made so long that no atom is ever moved along it.
-        stretch = np.array([[1e3 if flag.strip(b"fsm") == b"" else 1] for flag in bounds])
-        return (xyz @ box if "s" in style else xyz) / 10, box * stretch / 10
+        periodic = [[flag.strip(b"fsm") != b""] for flag in bounds]
+        return (xyz @ box if "s" in style else xyz) * self.units[0], box * periodic * self.units[0]
 
     @staticmethod
     def _box(lines: list[bytes]) -> np.ndarray:
@@ -250,14 +286,16 @@ class MdcrdReader(TextReader):
     def _skip_preamble(self, file: BinaryIO) -> None:
         file.readline()  # the title
         start = file.tell()
-        following = next(islice(file, self.n_lines, None), b"")
+        self.has_label = file.readline().startswith((b"REMD", b"HREMD", b"RXSGLD"))  # a replica's, before each frame
+        following = next(islice(file, self.n_lines - 1 + self.has_label, None), b"")
         self.has_box = self.expected > 2 and len(_AMBER_NUMBER.findall(following)) in (3, 6)
         file.seek(start)
 
     def next_frame(self, file: BinaryIO) -> list[bytes]:
-        return list(islice(file, self.n_lines + self.has_box))
+        return list(islice(file, self.has_label + self.n_lines + self.has_box))
 
     def _inspect(self, lines: list[bytes]) -> float:
+        lines = lines[self.has_label :]
         digits = sum(len(line.rstrip()) for line in lines[: self.n_lines])
         lacks_box = self.has_box and len(_AMBER_NUMBER.findall(lines[self.n_lines])) not in (3, 6)
         if digits != 24 * self.expected or lacks_box:
@@ -266,6 +304,7 @@ class MdcrdReader(TextReader):
         return np.nan
 
     def _parse(self, lines: list[bytes], atoms: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        lines = lines[self.has_label :]
         numbers = np.frombuffer(b"".join([line.rstrip() for line in lines[: self.n_lines]]), "S8").reshape(-1, 3)
         xyz = numbers[atoms].astype(float) / 10
         if not self.has_box:

@@ -9,14 +9,15 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import Any
 
 import numpy as np
 
-from mdmanifold.errors import InputError, import_extra
-from mdmanifold.frames.readers.text import PdbReader, open_bytes, pdb_atom_lines
+from mdmanifold.errors import InputError
+from mdmanifold.frames.readers.text import PdbReader, has_alternate_locations, open_bytes, pdb_atom_lines, xyz_columns
 from mdmanifold.frames.topology.molecules import AtomRecord
+from mdmanifold.frames.topology.tpr import tpr_atoms
 
 
 def _lines(path: str) -> Iterator[str]:
@@ -35,15 +36,30 @@ def gro_atoms(path: str) -> Iterator[AtomRecord]:
 def pdb_atoms(path: str) -> Iterator[AtomRecord]:
     with open_bytes(path) as file:
         lines = PdbReader.next_frame(file)
-    kept, chain, chain_id = set(map(id, pdb_atom_lines(lines))), 0, None
+    atoms = pdb_atom_lines(lines)
+    kept, name_end = set(map(id, atoms)), 16 if has_alternate_locations(atoms) else 17
+    # Programs put other things where segments belong. Those differ between the atoms of a residue.
+    has_segments = not any(
+        a[72:76] != b[72:76] and a[17:27] == b[17:27] and not _starts_again(atoms, place)
+        for place, (a, b) in enumerate(pairwise(atoms))
+    )
+    chain, chain_id = 0, None
     for raw in lines:
         if id(raw) in kept:
             line = raw.decode("latin-1")
             chain, chain_id = chain + (line[21] != chain_id), line[21]
-            site = (line[17:21].strip(), line[22:27].strip(), chain_id.strip(), line[72:76].strip(), chain - 1)
-            yield site, line[12:16].strip(), line[76:78].strip()
+            segment = line[72:76].strip() if has_segments else ""
+            site = (line[17:21].strip(), line[22:27].strip(), chain_id.strip(), segment, chain - 1)
+            yield site, line[12:name_end].strip(), line[76:78].strip()
         elif raw.startswith(b"TER"):
             chain_id = None
+
+
+def _starts_again(atoms: list[bytes], place: int) -> bool:
+    """Whether the atom after this place has the name of an earlier one in a residue of its name and number."""
+    following = atoms[place + 1]
+    earlier = takewhile(lambda line: line[17:27] == following[17:27], map(atoms.__getitem__, range(place, -1, -1)))
+    return any(line[12:17] == following[12:17] for line in earlier)
 
 
 def psf_atoms(path: str) -> Iterator[AtomRecord]:
@@ -51,7 +67,10 @@ def psf_atoms(path: str) -> Iterator[AtomRecord]:
     count = next((int(line.split()[0]) for line in lines if "!NATOM" in line), 0)
     chain, last = -1, None
     for line in islice(lines, count):
-        _, segment, number, residue, atom = line.split()[:5]
+        fields = line.split()
+        if "." in fields[5]:  # the charge comes a field early where the segment is blank
+            fields.insert(1, "")
+        _, segment, number, residue, atom = fields[:5]
         chain, last = chain + (segment != last), segment
         yield (residue, number, "", segment, chain), atom, ""
 
@@ -98,8 +117,9 @@ def hdf5_atoms(path: str) -> Iterator[AtomRecord]:
 
 def xyz_atoms(path: str) -> Iterator[AtomRecord]:
     lines = _lines(path)
-    count, _ = islice(lines, 2)
-    return nameless_atoms([line.split()[0] for line in islice(lines, int(count))])
+    count, comment = islice(lines, 2)
+    column = xyz_columns(comment.encode("latin-1"))[0]
+    return nameless_atoms([line.split()[column] for line in islice(lines, int(count))])
 
 
 def nameless_atoms(names: list[str]) -> Iterator[AtomRecord]:
@@ -125,11 +145,6 @@ def mdanalysis_atoms(group: Any) -> Iterator[AtomRecord]:
     chains = np.cumsum([0] + [a != b for a, b in pairwise(molecules)]).tolist()
     sites = zip(column("resnames", "UNK"), numbers, chain_ids, segments, chains, atoms.resindices.tolist(), strict=True)
     return zip(sites, column("names", "X"), column("elements", ""), strict=True)
-
-
-def tpr_atoms(path: str) -> Iterator[AtomRecord]:
-    purpose = f"Unlike a .gro or .pdb file of the same atoms, {path}"
-    return mdanalysis_atoms(import_extra("MDAnalysis", "mdanalysis", purpose).Universe(path, topology_format="TPR"))
 
 
 def load_with_mdtraj(path: str, suffix: str) -> Any:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -67,12 +67,15 @@ class Molecules:
             _, names, elements = zip(*atoms, strict=True)
             site = Site(*fields)
             digits = site.number.rstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-            following = self.residues[-1].number + 1 if self.residues else 1  # past 9999 some files write stars
-            number = int(digits) if digits.lstrip("-").isdigit() else following
-            self.residues.append(
-                Residue(template(site.name, names, elements), site, len(self.residues), self.n_atoms, number)
-            )
-            self.n_atoms += len(names)
+            size = _residue_size(site.name, names, elements)
+            for start in range(0, len(names), size):
+                following = self.residues[-1].number + 1 if self.residues else 1  # past 9999 some files write stars
+                number = int(digits) if digits.lstrip("-").isdigit() else following
+                kind = template(site.name, names[:size], elements[:size])
+                own = site._replace(serial=-start) if start else site
+                self.residues.append(Residue(kind, own, len(self.residues), self.n_atoms, number))
+                self.n_atoms += size
+        _mark_go_sites(self.residues)
         self.chains = _find_chains(self.residues)
 
     @cached_property
@@ -140,6 +143,26 @@ def mdtraj_element(symbol: str) -> Any:
         return element.get_by_symbol(symbol)
     except KeyError:
         return element.virtual
+
+
+@lru_cache(maxsize=256)
+def _residue_size(name: str, atoms: tuple[str, ...], elements: tuple[str, ...]) -> int:
+    """Copies of a residue run together where their numbers overflow. A ligand's names may repeat too, if few."""
+    size = len(set(atoms))
+    if atoms == atoms[:size] * (len(atoms) // size) and (
+        size > 3 or template(name, atoms[:size], elements[:size]).kind is not Kind.OTHER
+    ):
+        return size
+    return len(atoms)
+
+
+def _mark_go_sites(residues: list[Residue]) -> None:
+    """A Martini Go model has a site named CA on top of each backbone bead. Listed apart, they look like a chain."""
+    beads = [residue for residue in residues if residue.template.kind is Kind.BEAD]
+    if any("BB" in residue.template.atoms for residue in beads):
+        for residue in beads:
+            if residue.template.atoms == ("CA",):
+                residue.template = replace(residue.template, kind=Kind.VIRTUAL, elements=("",))
 
 
 def _find_chains(residues: list[Residue]) -> list[list[Residue]]:

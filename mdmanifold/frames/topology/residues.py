@@ -13,6 +13,8 @@ class Kind(Enum):
     """A residue of a coarse-grained chain."""
     WATER = auto()
     ION = auto()
+    VIRTUAL = auto()
+    """Sites that only carry interactions."""
     OTHER = auto()
 
 

@@ -65,9 +65,8 @@ def test_side_chains_beads_and_small_molecules_have_torsions(lab, data):
         topology = lab.topology(list(residues))
         return md.Trajectory(xyz[:, : topology.n_atoms], topology)
 
-    asp = zigzag(("ASP", 1, ["N", "CA", "CB", "CG", "OD1", "C"]), ("NME", 2, ["N"]))
-    with pytest.warns(InputWarning, match="order"):  # the backbone is no real one
-        frames = lab.open(asp, features="torsions", side_chains=True)
+    asp = zigzag(("ASP", 1, ["N", "CA", "CB", "CG", "OD1", "C"]), ("NME", 2, ["C"]))
+    frames = lab.open(asp, features="torsions", side_chains=True)
     assert frames.space.names == ("chi1 ASP1", "chi2 ASP1")
     np.testing.assert_allclose(frames.space.periods, [2 * np.pi, np.pi])
     assert angle_between(2 * frames.read(slice(None)).data[:, 1:], 2 * md.compute_chi2(asp)[1]).max() < 1e-4

@@ -145,5 +145,5 @@ def test_a_topology_in_another_order_is_noticed(lab):
         found = lab.rows(protein, top=in_pdb_order, features="torsions")
     np.testing.assert_array_equal(found, lab.rows(protein, features="torsions"))
     scrambled = lab.topology([(name, i + 1, ["O", "CB", "N", "C", "CA"]) for i, name in enumerate(lab.sequence)])
-    with pytest.warns(InputWarning, match="not what their names say"):
+    with pytest.raises(InputError, match="not what their names say"):
         lab.open(protein, top=scrambled)

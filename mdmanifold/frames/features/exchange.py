@@ -1,0 +1,159 @@
+"""Identical chains that exchange roles, and one labelling of them for each conformation.
+
+A homodimer with chain A bent is the same conformation as one with chain B bent. Where both occur, each frame's chains
+are reordered to match the nearest of a few example conformations. These are compared by their internal distances, so no
+fit is needed. Chains that keep their roles are left alone: choosing a labelling for them would only fold their noise.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import permutations, product
+from math import factorial, prod
+
+import numpy as np
+
+from mdmanifold.frames.features.symmetry import Symmetry, mismatch
+from mdmanifold.frames.probe import evenly_spaced
+from mdmanifold.frames.topology.molecules import Molecules
+from mdmanifold.parallel import spans
+from mdmanifold.sampling import farthest_points
+
+SAMPLED_ROWS = 256
+_MOST_ORDERS = 120
+_POINTS = 48  # atoms whose distances describe a conformation
+_COMPONENTS = 8  # in which conformations are grouped
+_GROUPS = (2, 4, 8, 16)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """All indices are places among the atoms of a whole frame."""
+
+    orders: np.ndarray
+    """(orders, atoms): the equivalent orders, the given one first."""
+    points: np.ndarray
+    examples: np.ndarray
+    """(examples, pairs): the distances among the points, in conformations that are labelled alike."""
+
+    @classmethod
+    def learn(cls, orders: np.ndarray, xyz: np.ndarray) -> "Exchange | None":
+        """None unless the frames `xyz` hold two separate conformations that differ only in the chains' names."""
+        points = _points(orders)
+        shapes, swaps = _distances(xyz, points), _swaps(orders, points)
+        centred = shapes - shapes.mean(axis=0)
+        variances, axes = np.linalg.eigh(centred @ centred.T)
+        scores = (axes * np.sqrt(variances.clip(0)))[:, -_COMPONENTS:]
+        groupings = [_group_means(shapes, scores, count) for count in _GROUPS]
+        if not any(_has_twins(shapes, means, swaps) for means in groupings):
+            return None
+        means = groupings[-1][np.linalg.norm(groupings[-1] - shapes[0], axis=1).argsort()]
+        examples = Symmetry.learn(np.arange(shapes.shape[1]), swaps, means, least_step=0).examples
+        return cls(orders, points, examples)
+
+    def relabel(self, xyz: np.ndarray) -> None:
+        """In place, for whole frames (frames, atoms, 3)."""
+        swaps = _swaps(self.orders, self.points)
+        for span in spans(len(xyz), 512):
+            frames = xyz[span]
+            best = mismatch(_distances(frames, self.points), self.examples, swaps).min(axis=1).argmin(axis=1)
+            for order in np.unique(best[best > 0]):
+                frames[best == order] = frames[best == order].take(self.orders[order], axis=1)
+
+
+def chain_orders(
+    systems: Sequence[Molecules], atoms: Sequence[np.ndarray], uses: np.ndarray, structure: Callable[[], np.ndarray]
+) -> np.ndarray:
+    """(orders, atoms): the ways to reorder chains that are alike in every system, and in the `uses` of each atom."""
+    alike = defaultdict(list)
+    chain_of = np.array([systems[0].residues[index].chain for index in systems[0].residue_of[atoms[0]]])
+    for chain in np.unique(chain_of[chain_of >= 0]) if chain_of.max() > 0 else ():
+        places = np.flatnonzero(chain_of == chain)
+        keys = (_description(molecules, own[places]) for molecules, own in zip(systems, atoms, strict=True))
+        alike[*keys, uses[places].tobytes()].append(places)
+    sets = [np.array(copies) for copies in alike.values() if len(copies) > 1]
+    if prod(factorial(len(copies)) for copies in sets) <= _MOST_ORDERS:
+        choices = list(product(*(permutations(range(len(copies))) for copies in sets)))
+    else:
+        choices = _rotations(sets, structure())
+    orders = np.tile(np.arange(len(chain_of)), (len(choices), 1))
+    for order, choice in zip(orders, choices, strict=True):
+        for copies, images in zip(sets, choice, strict=True):
+            order[copies] = copies[list(images)]
+    return orders
+
+
+def _description(molecules: Molecules, atoms: np.ndarray) -> tuple:
+    """The sequence of the chain that these atoms are in, and which of its atoms they are."""
+    residues = [molecules.residues[index] for index in molecules.residue_of[atoms]]
+    chain = molecules.chains[residues[0].chain]
+    names = [(r.index - chain[0].index, r.template.atoms[a - r.start]) for r, a in zip(residues, atoms, strict=True)]
+    return tuple(residue.template.name for residue in chain), tuple(names)
+
+
+def _rotations(sets: list[np.ndarray], xyz: np.ndarray) -> list[tuple[tuple[int, ...], ...]]:
+    """For a large assembly, only the orders that a rigid motion gives: one chain onto another, and the rest along."""
+    centres, copies = [xyz[copies].mean(axis=1) for copies in sets], max(sets, key=np.size)
+    own = xyz[copies[0]]
+    choices = {tuple(tuple(range(len(copies))) for copies in sets)}
+    for other in xyz[copies[1:_MOST_ORDERS]]:
+        left, _, right = np.linalg.svd((own - own.mean(axis=0)).T @ (other - other.mean(axis=0)))
+        left[:, 2] *= np.linalg.det(left @ right)
+        moved = [(points - own.mean(axis=0)) @ left @ right + other.mean(axis=0) for points in centres]
+        images = [np.linalg.norm(a[:, None] - b, axis=2).argmin(axis=1) for a, b in zip(moved, centres, strict=True)]
+        if all(len(set(image)) == len(image) for image in images):
+            choices.add(tuple(tuple(image.tolist()) for image in images))
+    return sorted(choices)
+
+
+def _points(orders: np.ndarray) -> np.ndarray:
+    """The same few atoms of each copy, and some of those that stay, such as a ligand's."""
+    atoms, first_copy = np.arange(orders.shape[1]), orders.min(axis=0)
+    while not np.array_equal(first_copy, first_copy[orders].min(axis=0)):
+        first_copy = first_copy[orders].min(axis=0)
+    stays = (orders == atoms).all(axis=0)
+    moving, staying = np.unique(first_copy[~stays]), atoms[stays]
+    count = max(3, _POINTS * len(moving) // (len(atoms) - len(staying)))
+    chosen = np.append(moving[evenly_spaced(len(moving), count)], staying[evenly_spaced(len(staying), _POINTS // 6)])
+    return atoms[np.isin(first_copy, chosen)]
+
+
+def _distances(xyz: np.ndarray, points: np.ndarray) -> np.ndarray:
+    chosen, (first, second) = xyz[:, points].astype(np.float64), np.triu_indices(len(points), 1)
+    squares, products = (chosen**2).sum(axis=2), chosen @ chosen.transpose(0, 2, 1)
+    return np.sqrt((squares[:, first] + squares[:, second] - 2 * products[:, first, second]).clip(0))
+
+
+def _swaps(orders: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(orders, pairs): how each order rearranges the distances."""
+    first, second = np.triu_indices(len(points), 1)
+    column, images = np.zeros((len(points), len(points)), np.int64), np.searchsorted(points, orders[:, points])
+    column[first, second] = column[second, first] = np.arange(len(first))
+    return column[images[:, first], images[:, second]]
+
+
+def _group_means(shapes: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+    """The mean shapes of up to `count` groups, found by k-means on their `scores`."""
+    seeds = farthest_points(lambda i: np.linalg.norm(scores - scores[i], axis=1), np.full(len(scores), np.inf), count)
+    centres = scores[seeds]
+    for _ in range(8):
+        nearest = ((centres**2).sum(axis=1) - 2 * scores @ centres.T).argmin(axis=1)
+        members = nearest == np.unique(nearest)[:, None]
+        shares = members / members.sum(axis=1, keepdims=True)
+        centres = shares @ scores
+    return shares @ shapes
+
+
+def _has_twins(shapes: np.ndarray, means: np.ndarray, swaps: np.ndarray) -> bool:
+    """Whether reordering chains takes one mean most of the way to another, and few frames lie between the two."""
+    squares = mismatch(means, means, swaps)
+    is_near = np.triu(squares[:, :, 1:].min(axis=2) < squares[:, :, 0] / 4, 1)
+    for one, other in np.argwhere(is_near):
+        line = means[other] - means[one]
+        along = (shapes @ line - means[one] @ line) / (line @ line)
+        # Halfway lies the symmetric conformation, which may be a state of its own. So the valleys are at the quarters.
+        first, low, _, high, second = np.histogram(along, np.linspace(-1 / 8, 9 / 8, 6))[0]
+        ends, between = first + second, low + high
+        if min(first - 2 * low, second - 2 * high) > 0 and ends - between > 3 * np.sqrt(ends + between):
+            return True
+    return False

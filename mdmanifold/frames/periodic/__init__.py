@@ -1,0 +1,1 @@
+"""What the physics says of a file's box and lengths."""
