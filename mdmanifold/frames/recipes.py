@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdmanifold.frames.features.exchange import Exchange
 from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.topology.pairing import Identity
 from mdmanifold.record import Recipe, Tree
@@ -15,6 +16,7 @@ class AtomRecipe(Recipe):
     measure: Measure
     structure: np.ndarray
     """The atoms in the map's first frame."""
+    exchange: Exchange | None = None
 
     has_atoms = True
 
@@ -22,7 +24,8 @@ class AtomRecipe(Recipe):
         return self.measure.describe()
 
     def to_tree(self) -> Tree:
-        return {"identity": dict(vars(self.identity)), "measure": self.measure.to_tree(), "structure": self.structure}
+        tree = {"identity": dict(vars(self.identity)), "measure": self.measure.to_tree(), "structure": self.structure}
+        return tree | {"exchange": dict(vars(self.exchange))} if self.exchange else tree
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class MatrixRecipe(Recipe):
 
 def recipe_from_tree(tree: Tree) -> Recipe:
     if "kind" not in tree:
-        return AtomRecipe(Identity(**tree["identity"]), Measure.from_tree(tree["measure"]), tree["structure"])
+        exchange = Exchange(**tree["exchange"]) if "exchange" in tree else None
+        return AtomRecipe(Identity(**tree["identity"]), Measure.from_tree(tree["measure"]), tree["structure"], exchange)
     kind = {"table": TableRecipe, "matrix": MatrixRecipe}[tree["kind"]]
     return kind(**{name: value for name, value in tree.items() if name != "kind"})

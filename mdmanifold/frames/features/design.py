@@ -40,7 +40,7 @@ class Design:
 
     def recipe(self) -> AtomRecipe:
         structure = self.whole.first_frame() if self.structure is None else self.structure
-        return AtomRecipe(self.identity, self.measure, structure)
+        return AtomRecipe(self.identity, self.measure, structure, self.whole.exchange)
 
 
 def follow_recipe(systems: Systems, recipe: AtomRecipe) -> Design:
@@ -65,7 +65,9 @@ def follow_recipe(systems: Systems, recipe: AtomRecipe) -> Design:
         f"Stood in for {listed(identity.missing(found[i]))}, which {systems.all[i].molecules.name} lacks."
         for i in completions
     ]
-    return Design(identity, replace(whole, completions=by_input), recipe.measure, notes, structure)
+    return Design(
+        identity, replace(whole, completions=by_input, exchange=recipe.exchange), recipe.measure, notes, structure
+    )
 
 
 def design(systems: Systems, selected: Selection, fit: Selection | None, options: InputOptions) -> Design:
@@ -77,7 +79,8 @@ def design(systems: Systems, selected: Selection, fit: Selection | None, options
     found = found[:, (found >= 0).all(axis=0)]
     selected = _common(selected, found[0], systems)
     measure = Measure(kind, np.searchsorted(found[0], selected.atoms))
-    plan = Design(Identity.of(molecules, found[0]), systems.whole(list(found)), measure, notes)
+    whole = systems.by_role(list(found), selected.atoms, (fit or selected).atoms)
+    plan = Design(Identity.of(molecules, found[0]), whole, measure, notes)
     if fit or kind == "xyz":
         plan = _with_fit(plan, systems, _common(fit or selected, found[0], systems), options.reference)
         plan = _with_symmetries(plan, systems.all[0])
@@ -152,7 +155,7 @@ def _design_torsions(systems: Systems, selected: Selection, side_chains: bool) -
     kinds = listed(list(dict.fromkeys(name.split()[0] for name in names)), 20)
     note = f"Measured {counted(len(names), 'torsion')} ({kinds}) of {residue_ranges(first.molecules, selected.atoms)}."
     return Design(
-        Identity.of(first.molecules, asked[used]), systems.whole(list(found[:, used])), measure, [note, *notes]
+        Identity.of(first.molecules, asked[used]), systems.by_role(list(found[:, used])), measure, [note, *notes]
     )
 
 
