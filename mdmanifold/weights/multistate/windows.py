@@ -127,7 +127,7 @@ def open_windows(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
             f"{len(columns)}. {tables[0].listing()}"
         )
     reading = InputOptions(columns=",".join(columns), period=period)
-    periods = open_tables(tables, reading).space.periods
+    periods = open_tables(tables, reading, separate=True).space.periods
     return Windows(
         listed, tables, columns, np.zeros(dimensions) if periods is None else periods, options.bias_unit, per_kt
     )
