@@ -18,7 +18,7 @@ from timing import SCRATCH, heading, row, run_command, verdict
 
 KT = 2.494339  # kJ/mol at 300 K
 X = np.linspace(0.5, 3.5, 30_001)  # nm
-BOOTSTRAPS = 64  # of mdmanifold's error map
+BOOTSTRAPS = 1000  # as mdmanifold draws for a profile
 LIMIT = 300  # seconds for a peer
 
 
@@ -111,19 +111,27 @@ def speed(samples=1_000_000, windows=40):
     peers = {"pymbar, analytical errors": ([sys.executable, __file__, "with_pymbar"], "pymbar.dat")}
     if shutil.which("gmx"):
         write_run_inputs(folder, centres)
-        wham = f"gmx -nobackup wham -it tpr.dat -ix pullx.dat -temp 300 -b 0 -nBootstrap {BOOTSTRAPS} -bs-seed 1"
-        peers[f"gmx wham, {BOOTSTRAPS} bootstraps of whole histograms"] = wham.split(), "profile.xvg"
-        peers[f"gmx wham, {BOOTSTRAPS} bootstraps in time"] = f"{wham} -bs-method traj -ac".split(), "profile.xvg"
+        wham = "gmx -nobackup wham -it tpr.dat -ix pullx.dat -temp 300 -b 0 -bs-seed 1 -nBootstrap"
+        for count in BOOTSTRAPS, 100:
+            peers[f"gmx wham, {count:,} bootstraps"] = [*wham.split(), str(count)], "profile.xvg"
     title = f"A profile with errors from {samples:,} samples in {windows} windows"
     heading(title, "Tool", "Wall (s)", "CPU (s)", "RMS from the truth (kT)", "Times slower", "Target: 10")
     wall, cpu = min(timed(ours, folder) for _ in range(3))
-    row("mdmanifold fes", f"{wall:.2f}", f"{cpu:.2f}", f"{distance_from_truth(folder / 'ours.dat'):.3f}", "", "")
+    row(
+        f"mdmanifold, {BOOTSTRAPS:,} bootstraps",
+        f"{wall:.2f}",
+        f"{cpu:.2f}",
+        f"{distance_from_truth(folder / 'ours.dat'):.3f}",
+        "",
+        "",
+    )
     for name, (command, output) in peers.items():
         if (taken := timed(command, folder)) is None:
             row(name, f"over {LIMIT}", "", "", f"over {LIMIT / wall:.0f}", verdict(10 * wall < LIMIT))
         else:
             times, distance = (f"{each:.1f}" for each in taken), distance_from_truth(folder / output)
-            row(name, *times, f"{distance:.3f}", f"{taken[0] / wall:.1f}", verdict(taken[0] > 10 * wall))
+            met = "" if " 100 " in name else verdict(taken[0] > 10 * wall)  # fewer than ours, for comparison
+            row(name, *times, f"{distance:.3f}", f"{taken[0] / wall:.1f}", met)
 
 
 def memory(samples=1_000_000):

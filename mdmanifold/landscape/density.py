@@ -62,7 +62,7 @@ class Density:
         )
 
     def estimate(self, mass: np.ndarray) -> np.ndarray:
-        """The probability per cell, from a histogram of weights.
+        """The probability per cell, from a histogram of weights, or from each of a stack.
 
         Plain smoothing lowers barriers, as mass slides off steep slopes. Tilting each kernel by the square root of a
         first estimate cancels that, exactly so on a constant slope, and still conserves the mass.
@@ -102,10 +102,9 @@ class Density:
 
 
 def convolve(field: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
-    """Convolve with a separable kernel, given as one symmetric matrix per axis."""
+    """Convolve with a separable kernel, given as one symmetric matrix per axis. `field` may be a stack of fields."""
     with single_threaded_blas():  # products this small are far slower on threads when the machine is busy
-        field = kernels[0] @ field
-        return field @ kernels[1] if len(kernels) == 2 else field
+        return (kernels[0] @ field if len(kernels) == 2 else field) @ kernels[-1]
 
 
 def _gaussians(lattice: Lattice, widths: np.ndarray, unit_sum: bool = True) -> list[np.ndarray]:

@@ -7,11 +7,12 @@ import numpy as np
 from mdmanifold.landscape.density import Density
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Coordinate
-from mdmanifold.parallel import ordered_map, single_threaded_blas
+from mdmanifold.parallel import ordered_map, single_threaded_blas, spans
 from mdmanifold.units import EnergyUnit
 from mdmanifold.weights.bootstrap import Blocks
 
-_MAP_REPLICATES = 64
+_REPLICATES = {1: 1000, 2: 64}
+"""By dimension. An error is uncertain by 1 / sqrt(2 replicates) of itself; those of a profile cost little."""
 _SUPPORT_FOR_DIFFERENCE = 3
 """A difference doubles the noise, so it is shown only well inside both systems' sampled regions."""
 
@@ -95,13 +96,14 @@ def _relative(density: Density, unit: EnergyUnit, fields: list[tuple[np.ndarray,
 def error_map(density: Density, systems: list[Blocks]) -> np.ndarray:
     """The standard error of -ln p in each cell, in kT."""
     ensemble, shape, size = density.ensemble, density.lattice.shape, density.lattice.size
-    cells, masses = np.where(density.outliers, size, density.cells), np.zeros((_MAP_REPLICATES, size))
+    cells, masses = np.where(density.outliers, size, density.cells), np.zeros((_REPLICATES[len(shape)], size))
     for seed, (name, blocks) in enumerate(zip(ensemble.systems, systems, strict=True)):
-        masses += ensemble.resample(name, blocks, cells, size + 1, _MAP_REPLICATES, seed)[:, :size]
+        masses += ensemble.resample(name, blocks, cells, size + 1, len(masses), seed)[:, :size]
 
-    def log_probability(mass: np.ndarray) -> np.ndarray:
-        return np.log(density.estimate(mass.reshape(shape)) + 1e-300)
+    def log_probability(some: slice) -> np.ndarray:
+        return np.log(density.estimate(masses[some].reshape(-1, *shape)) + 1e-300)
 
     with single_threaded_blas():
-        spread = np.std(list(ordered_map(log_probability, list(masses))), axis=0, ddof=1)
+        stacks = ordered_map(log_probability, spans(len(masses), 50_000 // size + 1))
+        spread = np.concatenate(list(stacks)).std(axis=0, ddof=1)
     return spread * np.max([blocks.widening().max() for blocks in systems])

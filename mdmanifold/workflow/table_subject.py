@@ -41,7 +41,7 @@ class TableSubject(Subject):
         if isinstance(weigher.source, Windows) and not inputs:
             inputs, columns = weigher.source.tables, columns or ",".join(weigher.source.columns)
         self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
-        frames = open_tables(self._inputs, self._options)
+        frames = open_tables(self._inputs, self._options, separate=bias.has_ensembles)
         features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
         names = frames.space.names
         if len(names) > 2:
