@@ -1,6 +1,6 @@
 """Rows with their weights, runs and systems: what every population and free energy is counted from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, parallel_blocks, whole_runs
+from mdmanifold.weights.flow import Flow
 from mdmanifold.weights.multistate.coupling import Coupling, couplings, links_runs
 from mdmanifold.weights.multistate.mbar import Mbar, steps_of
 
@@ -22,6 +23,8 @@ class Ensemble:
 
     origin: Origin
     given: Weights | None = None
+    flows: dict[str, Flow] = field(default_factory=dict)
+    """Of the systems whose unbiased runs are too short to have reached equilibrium."""
 
     def __len__(self) -> int:
         return len(self.origin.frame)
@@ -45,6 +48,8 @@ class Ensemble:
                     raise InputError(f"Every frame of {name or 'this map'} has a weight of 0. Check the weights.")
                 for run in runs:
                     weights[run] = np.exp(self.given.log_weight[run] - largest)
+            if flow := self.flows.get(name):
+                weights[flow.rows] = flow.weights
             total = sum(weights[run].sum() for run in runs) * len(self.systems)
             for run in runs:
                 weights[run] /= total
@@ -98,6 +103,8 @@ class Ensemble:
     def blocks(self, system: str, labels: np.ndarray, watched: np.ndarray) -> Blocks:
         """Blocks that outlast the memory of the labels for which `watched` is true."""
         runs, count = self.systems[system], len(watched)
+        if system in self.flows:
+            return whole_runs(runs, count)
         if (mbar := self._mbar(system)) is None:
             return automatic_blocks(runs, labels, self.weights, watched)
         sums = self._sums_by_part(system, labels, count, len(mbar.shifts)) * watched
@@ -126,7 +133,12 @@ class Ensemble:
         sums = np.zeros((len(blocks.pieces), count))
         for total, piece in zip(sums, blocks.pieces, strict=True):
             total += np.bincount(_joined(labels, piece), _joined(self.weights, piece), count)
-        return self._shares(system, labels, sums, blocks.draw(replicates, seed))
+        factors = blocks.draw(replicates, seed)
+        shares = self._shares(system, labels, sums, factors)
+        if flow := self.flows.get(system):
+            shares *= flow.corrections(labels, count, factors)
+            shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     def partial_shares(self, system: str, labels: np.ndarray, count: int, parts: np.ndarray) -> np.ndarray:
         """(n, count) shares of the system's weight, where each of (n, steps) `parts` picks equal parts of every run."""
