@@ -11,6 +11,7 @@ from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Projection
 from mdmanifold.parallel import single_threaded_blas
+from mdmanifold.sampling import even_steps
 
 # Widths are standard deviations, as shares of the grid's extent.
 _NARROWEST = {1: 0.005, 2: 0.009}
@@ -35,7 +36,7 @@ class Density:
         self.cells, self.outliers = self.lattice.locate(ensemble.points)
         self.counts, self.mass = self.histogram(None), self.histogram(ensemble.weights)
         automatic = _automatic_width(self.lattice, self.mass, ensemble.effective_size)
-        self.width = np.maximum(automatic, 0.8 * _quanta(ensemble.points) / self.lattice.extent) * smoothing
+        self.width = np.maximum(automatic, 0.8 * even_steps(ensemble.points) / self.lattice.extent) * smoothing
         self._levels = self._split_by_scarcity() if smoothing else []
 
     def histogram(self, weights: np.ndarray | None, runs: Sequence[slice] = (slice(None),)) -> np.ndarray:
@@ -131,14 +132,6 @@ def _automatic_width(lattice: Lattice, mass: np.ndarray, size: float) -> np.ndar
         peak_width = np.sqrt(np.sum(pilot**2) / np.maximum(2 * slopes, 1e-300))
         width = np.clip(1.2 * np.minimum(peak_width, 0.25) * size ** (-1 / (dimensions + 4)), narrowest, 0.08)
     return width
-
-
-def _quanta(points: np.ndarray) -> np.ndarray:
-    """Per coordinate that moves in even steps, as a count of contacts does: the step, lest each value be a basin."""
-    sample = points[:: len(points) // 20_000 + 1]
-    gaps = [np.diff(np.unique(values)) for values in sample.T]
-    stepped = [5 <= len(gap) <= len(sample) / 4 and np.median(gap) < 1.5 * gap.min() for gap in gaps]
-    return np.array([np.median(gap) if even else 0 for gap, even in zip(gaps, stepped, strict=True)], dtype=float)
 
 
 def _grid_shape(bins: int | Sequence[int] | str | None, ensemble: Projection, smoothed: bool) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from mdmanifold.workflow.reading import ReadRows
 def make_matrix(inputs: Any, options: Options, client: Any = None) -> MatrixRecord:
     job = Job(inputs, options)
     with job.running(client) as client:
-        source = ReadRows(open_frames(job.inputs, job.reading, client=client), client)
+        source = ReadRows(open_frames(job.inputs, job.reading, client=client, separate=job.separate), client)
         space, n = source.frames.space, len(source)
         square = job.reading.features in (None, "rmsd") and source.frames.recipe.has_atoms
         if square:

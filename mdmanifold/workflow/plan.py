@@ -98,7 +98,12 @@ class Plan:
     def open(self, job: Job, client: Any) -> Frames:
         self.check_input(job)
         aligned = self.needs_columns(job) and job.reading.features in (None, "rmsd")
-        return open_frames(job.inputs, replace(job.reading, features="xyz") if aligned else job.reading, client=client)
+        return open_frames(
+            job.inputs,
+            replace(job.reading, features="xyz") if aligned else job.reading,
+            client=client,
+            separate=job.separate,
+        )
 
     def estimator(self, frames: Frames) -> Embedding:
         space = frames.space

@@ -28,7 +28,9 @@ def project(saved: Record, inputs: Any, options: Options, client: Any = None) ->
         options = options.replaced(replace(then, energy_unit=unit, unbiased=energy.unbiased))
     job = Job(inputs, options, stated=energy)
     with job.running(client) as client:
-        rows = ReadRows(open_frames(job.inputs, job.reading, saved.recipe, client), client, saved.cv.shape[1])
+        rows = ReadRows(
+            open_frames(job.inputs, job.reading, saved.recipe, client, separate=job.separate), client, saved.cv.shape[1]
+        )
         weighing = job.weigh(rows, rows)
         estimator = restore(saved.model)
         if "space" in saved.model.fitted:

@@ -56,4 +56,5 @@ class TableSubject(Subject):
         self.notes = (*frames.notes, *weight_notes)
 
     def measure(self, name: str, rows: np.ndarray) -> Feature:
-        return FeatureSet(open_tables(self._inputs, replace(self._options, columns=name, period=None))).column(0, rows)
+        options = replace(self._options, columns=name, period=None)
+        return FeatureSet(open_tables(self._inputs, options, origin=self.ensemble.origin)).column(0, rows)

@@ -30,7 +30,7 @@ def is_contradicted(factor: float, error: float) -> bool:
 
 def likely_mistakes(factor: float, error: float, kinds: Sequence[Sequence[Mistake]]) -> list[Mistake]:
     """The fewest, and at most one of each kind, that explain an apparent factor. Empty if none do."""
-    if factor <= 0:
+    if factor <= 0 or error > 0.3:
         return []
     choices = [[each for each in choice if each] for choice in product(*([None, *kind] for kind in kinds))]
     misfits = [np.log(factor / np.prod([each.factor for each in choice])) / np.hypot(error, 0.07) for choice in choices]

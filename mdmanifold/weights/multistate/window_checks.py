@@ -18,6 +18,7 @@ from mdmanifold.weights.multistate.mbar import (
     wrapped,
 )
 
+_FAR = 10  # times the usual distance of a frame from its centre
 _DEGREES = 180 / np.pi
 _UNITS = [
     (1 / _DEGREES, "degrees", "radians"),
@@ -66,6 +67,10 @@ class WindowChecks:
                     )
 
     def refuse_contradicted_constants(self) -> None:
+        for axis, period in enumerate(self.potentials.periods):
+            # Centres in degrees wrap round an angle in radians many times, which leaves no slope to test.
+            if 0 < 2 * period < np.ptp(self._centres[:, axis]):
+                self._refuse_centres_in_other_unit(axis)
         factors, errors = apparent_factors(self.samples, self.potentials, self._factors_by_width)
         for axis, (factor, error) in enumerate(zip(factors, errors, strict=True)):
             if not checks.is_contradicted(factor, error):
@@ -91,10 +96,7 @@ class WindowChecks:
         if groups.any() or odd is not None:
             self._refuse_misplaced_centres()
         if odd is not None:
-            raise InputError(
-                f"{self.title}: {self.names[odd]} lies around {_point(self._medians[odd])}, which the other windows "
-                f"rule out for a centre of {_point(self._centres[odd])}. Check its line."
-            )
+            self._refuse_window(odd)
         if groups.any():
             raise InputError(
                 f"{self.title}: the windows fall into {groups.max() + 1} groups that share no frames, so nothing fixes "
@@ -132,20 +134,37 @@ class WindowChecks:
 
     def _refuse_misplaced_centres(self) -> None:
         """Only once something is known to be wrong, since weak springs need not hold their windows at the centres."""
-        for axis, (column, period) in enumerate(zip(self.columns, self.potentials.periods, strict=True)):
-            values, centres = self._few.values[:, axis], self._centres[self._few.owners, axis]
-            as_given = misfit(values, centres, period)
-            for size, old, new in _UNITS:
-                if misfit(values, centres * size, period) < min(as_given / 2, 0.4):
-                    raise InputError(
-                        f"{self.title}: the centres seem to be in {old}, and {column} in {new}. Multiply the centres "
-                        f"by {size:.6g}, and give k in {self.unit} for {new} too."
-                    )
-            if as_given > 0.8 and len(np.unique(centres)) > 2:
+        for axis in range(len(self.columns)):
+            self._refuse_centres_in_other_unit(axis)
+        apart = np.abs(wrapped(self._few.values - self._centres[self._few.owners], self.potentials.periods))
+        distances = np.abs(wrapped(self._medians - self._centres, self.potentials.periods))
+        farthest = (distances / np.maximum(np.median(apart, axis=0), 1e-300)).max(axis=1)
+        if farthest.max() > _FAR and np.count_nonzero(farthest > _FAR / 2) <= 2:
+            self._refuse_window(int(farthest.argmax()))
+        for axis, column in enumerate(self.columns):
+            if self._misfit(axis) > 0.8 and len(np.unique(self._centres[:, axis])) > 2:
                 raise InputError(
                     f"{self.title}: the column {column!r} does not follow the windows' centres. Check that each line "
                     "names its own series, and name the restrained column with --window-column."
                 )
+
+    def _refuse_centres_in_other_unit(self, axis: int) -> None:
+        for size, old, new in _UNITS:
+            if self._misfit(axis, size) < min(self._misfit(axis) / 2, 0.4):
+                raise InputError(
+                    f"{self.title}: the centres seem to be in {old}, and {self.columns[axis]} in {new}. Multiply the "
+                    f"centres by {size:.6g}, and give k in {self.unit} for {new} too."
+                )
+
+    def _refuse_window(self, window: int) -> None:
+        raise InputError(
+            f"{self.title}: {self.names[window]} lies around {_point(self._medians[window])}, which the other windows "
+            f"rule out for a centre of {_point(self._centres[window])}. Check its line."
+        )
+
+    def _misfit(self, axis: int, factor: float = 1.0) -> float:
+        centres = self._centres[self._few.owners, axis] * factor
+        return misfit(self._few.values[:, axis], centres, self.potentials.periods[axis])
 
     def _gaps(self, groups: np.ndarray) -> str:
         apart = wrapped(self._medians[:, None] - self._medians, self.potentials.periods)
