@@ -1,0 +1,74 @@
+"""Identical chains that exchange roles give one state, and chains that keep their roles are left alone."""
+
+import mdtraj as md
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import mdmanifold as mm
+
+
+def oligomer(lab, bends, noise=0.005):
+    """A ring of helices. `bends` (frames, chains) holds how far each is bent, in radians."""
+    helix = lab.protein(n_frames=1)
+    straight, (n_frames, n_chains) = helix.xyz[0] - helix.xyz[0, 81], np.shape(bends)
+    xyz = np.tile(straight, (n_frames, n_chains, 1, 1))
+    for chain, bend in enumerate(np.transpose(bends)):
+        hinge = Rotation.from_rotvec(np.outer(bend, straight[83] / np.linalg.norm(straight[83]))).as_matrix()
+        xyz[:, chain, 84:] = np.einsum("fij,aj->fai", hinge, straight[84:])
+        turn = Rotation.from_rotvec([0, 0, 2 * np.pi * chain / n_chains]).as_matrix()
+        xyz[:, chain] = (xyz[:, chain] + [1.5 * n_chains, 0, 0]) @ turn.T
+    residues = [(r.name, r.resSeq, [a.name for a in r.atoms]) for r in helix.top.residues]
+    xyz = xyz.reshape(n_frames, -1, 3)
+    return lab.tumbled(md.Trajectory(xyz + lab.rng.normal(0, noise, xyz.shape), lab.topology(*[residues] * n_chains)))
+
+
+def gap(rows, states):
+    """Between the states' means, in units of the scatter within a state."""
+    groups = [rows[states == state].reshape(np.count_nonzero(states == state), -1) for state in np.unique(states)]
+    return max(np.linalg.norm(g.mean(axis=0) - groups[0].mean(axis=0)) for g in groups) / np.linalg.norm(
+        groups[0].std(axis=0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("n_chains", "features"), [(2, "torsions"), (2, "distances"), (2, "xyz"), (3, "distances"), (6, "torsions")]
+)
+def test_one_bent_chain_is_one_state_whichever_it_is(lab, n_chains, features):
+    bent = np.arange(120) // 10 % n_chains
+    run = oligomer(lab, np.eye(n_chains)[bent])
+    assert gap(lab.rows(run, features=features), bent) < 0.5
+
+
+def test_states_that_differ_stay_apart(lab):
+    bends = lab.rng.integers(0, 2, (200, 2))
+    rows, count = lab.rows(oligomer(lab, bends), features="distances"), bends.sum(axis=1)
+    assert gap(rows[count == 1], bends[count == 1, 0]) < 0.5
+    assert min(gap(rows[count != left_out], count[count != left_out]) for left_out in range(3)) > 5
+
+
+@pytest.mark.parametrize("motion", ["noise", "one chain switches", "both switch together", "sway", "drift"])
+def test_chains_that_keep_their_roles_keep_their_names(lab, motion):
+    switch = lab.rng.integers(0, 2, 200)
+    bends = {
+        "noise": np.zeros((200, 2)),
+        "one chain switches": np.c_[switch, 0 * switch],
+        "both switch together": np.c_[switch, switch],
+        "sway": lab.rng.normal(0, 0.3, (200, 2)),
+        "drift": np.linspace([0, 0], [1, -0.5], 200),
+    }[motion]
+    run = oligomer(lab, bends)
+    np.testing.assert_array_equal(lab.rows(run), run.xyz[:, 1::5])
+
+
+def test_chains_that_the_user_tells_apart_keep_their_names(lab):
+    bent = np.arange(60) % 2
+    assert gap(lab.rows(oligomer(lab, np.eye(2)[bent]), fit="chainid 0 and name CA"), bent) > 5
+
+
+def test_a_saved_map_names_new_chains_in_the_same_way(lab, tmp_path):
+    bent = np.arange(80) % 2
+    run = oligomer(lab, np.eye(2)[bent] * lab.rng.normal(1, 0.05, (80, 1)))
+    result = mm.embed(run, method="pca", features="distances")
+    result.save(tmp_path / "map.h5")
+    np.testing.assert_allclose(mm.load(tmp_path / "map.h5").project(run[1::2]).cv, result.cv[1::2], atol=1e-3)
