@@ -35,10 +35,10 @@ class Systems:
             self.all.append(System(in_trajectory_order(molecules, probe), probe))
 
     def _spread(self, system: int, count: int) -> list[tuple[Reader, np.ndarray]]:
-        members = np.flatnonzero(np.array(self.of_input) == system)
+        members = np.flatnonzero(np.take(self.of_input, self.rows.order) == system)
         counts = np.diff(self.rows.starts)[members]
         if not counts.any():
-            return [(self.inputs[members[0]].reader, np.zeros(1, np.int64))]
+            return [(self.inputs[self.rows.order[members[0]]].reader, np.zeros(1, np.int64))]
         own, ends = evenly_spaced(counts.sum(), count), counts.cumsum()
         member = np.searchsorted(ends, own, side="right")
         located = self.rows.locate(own - ends[member] + self.rows.starts[members[member] + 1])
