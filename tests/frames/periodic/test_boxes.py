@@ -20,7 +20,8 @@ def complex_(lab):
     """A receptor at the origin, whose ligand is bound at first and then anywhere in the nearest cell."""
     receptor = lab.protein(lab.sequence[:10], n_frames=120)
     receptor.xyz -= receptor.xyz.mean(axis=1, keepdims=True)
-    ligand, places = lab.ring(120, at=(0, 0, 0)), lab.rng.uniform(-0.4 * EDGE, 0.4 * EDGE, (120, 3))
+    ligand, places = lab.ring(120, at=(0, 0, 0)), lab.rng.uniform(-EDGE / 2, EDGE / 2, (120, 3))
+    places[np.sort(np.abs(places), axis=1)[:, -1] > 0.45 * EDGE] *= 0.9  # so that the nearest image is clear
     places[:30] = receptor.xyz[:30, 0] + 0.4
     ligand.xyz += places[:, None].astype(np.float32)
     return receptor.stack(ligand)

@@ -47,7 +47,7 @@ class Run:
 def sweep(run, count, rng):
     """Yields the damage after which frames were lost or changed without an error."""
     starts = np.array([run.start(frame) for frame in range(len(run.rows))] + [len(run.content)])
-    header = {".xtc": 92, ".trr": 84, ".dcd": 4, ".nc": 4}[run.path.suffix]
+    header = {".xtc": 92, ".trr": 84, ".dcd": 4, ".nc": 0}[run.path.suffix]
     for trial in range(count):
         kind, position, kept = ("cut", "zeros", "flip")[trial % 3], int(rng.integers(len(run.content))), len(run.rows)
         if kind == "cut":
@@ -58,7 +58,7 @@ def sweep(run, count, rng):
             run.write(position := position // size * size, bytes(size))
             kept = np.count_nonzero(starts[1:] <= position) if position + size > starts[-2] else kept
         else:
-            in_file_header = starts[0] and trial % 2
+            in_file_header = starts[0] and (trial % 2 or not header)
             position = rng.integers(starts[0]) if in_file_header else rng.choice(starts[:-1]) + rng.integers(header)
             if run.path.suffix == ".xtc" and 16 <= position - starts[starts <= position][-1] < 52:
                 continue  # the box's digits are data, and no format can tell whether those are right

@@ -16,7 +16,8 @@ def labels(top):
 
 
 def pdb_line(name, residue, number, location=" ", occupancy=1.0, segment=""):
-    return f"ATOM      1 {name:<4}{location}{residue:<4}A{number:>4}    {0:8.3f}{0:8.3f}{0:8.3f}{occupancy:6.2f}  0.00      {segment}\n"
+    site = f"{name:<4}{location}{residue:<4}A{number:>4}"
+    return f"ATOM      1 {site}    {'   0.000' * 3}{occupancy:6.2f}  0.00      {segment}\n"
 
 
 ATOMS = [(name, "ASN", number) for number in (1, 2, 3) for name in ("N", "CA", "HD21", "HD22", "C", "O")]
