@@ -63,10 +63,13 @@ class DcdReader(Reader):
         """From `count` frames of one size."""
         data, size = mapped(self.name), self._frame_bytes(n_atoms)
         first, axis = start + self.box_bytes, 4 * n_atoms + 2 * self.marker
-        lengths = np.ndarray((count, self.axes), f"{self.order}i{self.marker}", data, first, (size, axis))[frames]
+        marker, around = f"{self.order}i{self.marker}", (size, axis, axis - self.marker)
+        is_wrong = np.ndarray((count, self.axes, 2), marker, data, first, around)[frames] != 4 * n_atoms
+        if self.box_bytes:
+            is_wrong[:, 0, 0] |= np.ndarray(count, marker, data, start, (size,))[frames] != 48
         stored = np.ndarray((count, n_atoms, 3), f"{self.order}f4", data, first + self.marker, (size, 4, axis))
         xyz = np.multiply(gather(stored, frames, atoms), NM_PER_ANGSTROM, order="C")
-        damaged = np.append(frames[np.nonzero(lengths != 4 * n_atoms)[0]], _holes(stored, frames, atoms, xyz))
+        damaged = np.append(frames[np.flatnonzero(is_wrong) // (2 * self.axes)], _holes(stored, frames, atoms, xyz))
         if len(damaged):
             raise self.damaged(damaged.min() + (start > self.start), start + damaged.min() * size)
         if not self.box_bytes:
