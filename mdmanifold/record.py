@@ -155,6 +155,12 @@ class Record:
     def cv_names(self) -> list[str]:
         return [f"cv{number}" for number in range(1, self.cv.shape[1] + 1)]
 
+    def coordinates(self) -> dict[str, np.ndarray]:
+        """Every coordinate of the map by its name."""
+        arrays = {"cv": self.cv, "slow": self.slow, "map": self.layout}
+        present = {prefix: values.T for prefix, values in arrays.items() if values is not None}
+        return {f"{prefix}{n}": column for prefix, values in present.items() for n, column in enumerate(values, 1)}
+
     @property
     def log_weight(self) -> np.ndarray | None:
         return None if self.weights is None else self.weights.log_weight

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import BasinOptions, SourceOptions
+from mdmanifold.options.landscape import BasinOptions, FinderOptions, SourceOptions
 
 
 def explain(
@@ -16,7 +16,7 @@ def explain(
     count: int = 5,
     columns: str | None = None,
     json: bool = False,
-    finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
+    finding: Annotated[FinderOptions | None, Parameter(name="*", group="Basins")] = None,
     source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
 ) -> None:
     """Rank the torsions and contacts behind each coordinate and each difference between basins.
@@ -39,5 +39,5 @@ def explain(
     from mdmanifold.results.explanation import Explanation
     from mdmanifold.workflow.analysis import analyse_map
 
-    explanation = Explanation(analyse_map(map_file, columns, Options(source, finding)), count)
+    explanation = Explanation(analyse_map(map_file, columns, Options(source, finding and BasinOptions(**vars(finding)))), count)
     print(dumps(explanation.to_dict()) if json else explanation)

@@ -33,5 +33,3 @@ class Projection(Ensemble):
     points: np.ndarray
     """(rows, 1) or (rows, 2), finite."""
     coordinates: tuple[Coordinate, ...]
-    landmarks: int = 0
-    """How many frames the map was fitted to, if it was bent to fit single frames."""

@@ -15,11 +15,19 @@ class SurfaceOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BasinOptions:
+class FinderOptions:
     min_depth: float = 0.4
-    """A minimum shallower than this, in kT, is no basin however well it is sampled."""
+    """A valley shallower than this, in kT, sets no states apart however well it is sampled."""
     resample: Literal["blocks", "runs"] = "blocks"
     """What the error bars resample: blocks of automatic length, or whole replicas."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BasinOptions(FinderOptions):
+    """Apart, since `explain` has another --count."""
+
+    count: int | None = None
+    """Find exactly so many states. By default, as many as the data show."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from mdmanifold.results.quality import Quality
 from mdmanifold.results.sharing import Export, export, widget, write_report
 from mdmanifold.results.surface import Surface
 from mdmanifold.views.listing import Listed, Listing
-from mdmanifold.views.saving import claim_figure
+from mdmanifold.views.saving import claim_figure, save_figure
 from mdmanifold.workflow.analysis import MAP_KINDS, Analysis
 from mdmanifold.workflow.map_subject import MapSubject
 from mdmanifold.workflow.subject import Frame
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import mdtraj
     import pandas
     import xarray
+    from matplotlib.figure import Figure
 
     from mdmanifold.embedding.transformers import Transformer
 
@@ -84,12 +85,15 @@ class Result(Listed):
         """The free-energy surface, F = -kT ln p, on `columns` ("cv1" or "cv1,cv3"; by default the first two).
 
         The keywords are the options of `mdmanifold fes`: temperature, kt, energy_unit, bins, smoothing, max_energy,
-        min_depth and resample. The temperature and the unit default to those that the map was made with.
+        min_depth, count and resample. The temperature and the unit default to those that the map was made with.
         """
         return Surface(self._analysis(columns, options))
 
     def basins(self, columns: str | None = None, **options: Any) -> Basins:
-        """The states of that surface, with populations, free energies, errors and structures."""
+        """The states, with populations, free energies, rates, errors and structures.
+
+        They are found in the full space; with `columns`, in just those coordinates. `count` asks for so many.
+        """
         return Basins(self._analysis(columns, options))
 
     def explain(self, columns: str | None = None, *, count: int = 5, **options: Any) -> Explanation:
@@ -139,14 +143,20 @@ class Result(Listed):
         """A notebook widget: click on the map to see that frame."""
         return widget(self._analysis(columns, options))
 
+    def figure(self) -> "Figure":
+        """The states, numbered, on the surface and on the layout of a kinetic map."""
+        from mdmanifold.views import overview
+
+        return overview.figure(self._overview)
+
     def save(self, path: str | os.PathLike[str], *, plot: bool = False) -> Path:
         """Write the HDF5 file, and with `plot` the free energy beside it. Only earlier outputs of ours are replaced."""
         path = claim_map(path, self.files, plot)
-        surface = self.free_energy()
+        analysis = self._overview
         with writing(path) as partial_file:
-            write_record(partial_file, self.record, surface.grid)
+            write_record(partial_file, self.record, None if analysis.subject.suspected_bias else analysis.grid)
             if plot:
-                surface.save(plot_beside(path))
+                save_figure(self.figure(), plot_beside(path))
         return path
 
     def to_dataframe(self) -> "pandas.DataFrame":
@@ -174,6 +184,9 @@ class Result(Listed):
             "components": self.cv.shape[1],
             "files": list(self.files),
             "notes": list(self.notes),
+            "warnings": list(self.record.warnings),
+            "suspected_bias": self.record.suspected_bias or None,
+            "states": None if self.record.suspected_bias else self.basins().to_dict(),
             "quality": self.quality.to_dict(),
             "settings": self.settings,
         }
@@ -190,7 +203,9 @@ class Result(Listed):
         used += [f"{name} {value:.4g}" for name in ("bandwidth", "lag") if (value := getattr(quality, name))]
         used += [f"{name} {value:.3g}" for name, value in (quality.sigmoid or {}).items()]
         title += f", with {', '.join(used)}." if used else "."
-        return [Listing(title, notes=self.notes), *quality.listings()]
+        notes = [*self.notes, *(f"Warning: {warning}" for warning in self.record.warnings)]
+        suspicion = self._overview.subject.suspected_bias
+        return [Listing(title, notes=notes), *quality.listings(), Listing(suspicion) if suspicion else self.basins().summary()]
 
     def _rows(self, rows: Any) -> np.ndarray:
         try:
@@ -201,7 +216,13 @@ class Result(Listed):
     def _subject(self, trajectory: Any, top: Any) -> MapSubject:
         return MapSubject(self.record, None, Options(SourceOptions(trajectory=trajectory, top=top)), self._inputs)
 
+    @cached_property
+    def _overview(self) -> Analysis:
+        return Analysis(self._subject(None, None), Options())
+
     def _analysis(self, columns: str | None, keywords: dict[str, Any]) -> Analysis:
+        if columns is None and not keywords:
+            return self._overview
         options = Options.from_keywords(keywords, *MAP_KINDS)
         return Analysis(MapSubject(self.record, columns, options, self._inputs), options)
 

@@ -121,13 +121,15 @@ class Surface(Listed):
         cells = " x ".join(map(str, density.lattice.shape))
         widths = ", ".join(f"{width:.2g}" for width in density.width * density.lattice.extent)
         method = f"kernel density of width {widths}" if grid.smoothed else "histogram"
+        method = method if self.analysis.recorded is None else "the sum of the hills"
         title = (
             f"Free energy on {' and '.join(grid.names)} in {grid.unit}, from {len(density.ensemble):,} frames: "
             f"{method} on {cells} cells."
         )
         outliers = np.count_nonzero(density.outliers)
         notes = [f"{outliers} outlying frame(s) lie far outside the grid, and are not drawn."] if outliers else []
-        return [Listing(title, notes=[*self.analysis.subject.notes, *notes])]
+        subject = self.analysis.subject
+        return [Listing(title, notes=[*subject.notes, *notes, *(f"Warning: {each}" for each in subject.warnings)])]
 
 
 def free_energy(source: Any = None, columns: str | None = None, **options: Any) -> Surface:

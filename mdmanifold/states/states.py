@@ -1,5 +1,6 @@
 """States as sets of frames, however they were found."""
 
+from functools import cached_property
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,14 +21,25 @@ class States:
     """Per row: the small set of similar frames that it belongs to."""
     memberships: np.ndarray
     """(microstates, states): how surely each lies in each state."""
-    squared_distances: Callable[[np.ndarray, int], np.ndarray]
-    """From some rows to the centre of a state."""
+    points: np.ndarray
+    """(rows, few) coordinates in which the states are compact."""
     method: str
     """How they were found, for a methods paragraph."""
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.memberships.shape[1]
+
+    def squared_distances(self, rows: np.ndarray, state: int) -> np.ndarray:
+        """From some rows to the centre of a state."""
+        gaps = self.points[rows] - self._centres[state]
+        return np.einsum("ij,ij->i", gaps, gaps)
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        weights = self.ensemble.weights * (self.in_core + 1e-6)
+        sums = [np.bincount(self.labels, weights * column, len(self)) for column in self.points.T]
+        return (sums / np.maximum(np.bincount(self.labels, weights, len(self)), 1e-300)).T.astype(self.points.dtype)
 
     def typical_rows(self, misfit: np.ndarray | None) -> list[int]:
         """Per state: a frame at its centre, of good weight and fit, that is not merely passing through."""

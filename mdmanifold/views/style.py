@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba_array
 from matplotlib.figure import Figure
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#8C510A", "#666666", "#B8B000")
@@ -56,6 +56,12 @@ def styled() -> Iterator[None]:
 
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
+
+
+def category_colours(count: int) -> np.ndarray:
+    """(count, 3): the palette, then its paler and its darker shades."""
+    base = to_rgba_array(PALETTE)[:, :3]
+    return np.resize(np.vstack([base, 0.55 + 0.45 * base, 0.55 * base]), (count, 3))
 
 
 def plain(text: str) -> str:

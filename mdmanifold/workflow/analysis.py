@@ -20,7 +20,6 @@ from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 from mdmanifold.states.populations import Sampling
 from mdmanifold.states.states import States
-from mdmanifold.states.watershed import find_basins
 from mdmanifold.weights.bootstrap import Blocks
 from mdmanifold.workflow.map_subject import MapSubject
 from mdmanifold.workflow.subject import Subject
@@ -34,8 +33,6 @@ class Analysis:
         self.subject, self.drawing, self._finding = subject, options[SurfaceOptions], options[BasinOptions]
         if (top := self.drawing.max_energy) is not None and not 0 < top < np.inf:
             raise InputError(f"--max-energy is {top}. Give a positive energy in {subject.unit.name}.")
-        self.density = Density(subject.ensemble, self.drawing.bins, self.drawing.smoothing)
-        self.grid = surface.free_energy(self.density, subject.unit)
 
     @property
     def map_subject(self) -> MapSubject:
@@ -44,34 +41,52 @@ class Analysis:
         return self.subject
 
     @cached_property
-    def automatic_density(self) -> Density:
-        """Basins are always found on this, so how the surface is drawn cannot move them."""
-        as_drawn = self.drawing.bins is None and self.drawing.smoothing == 1
-        return self.density if as_drawn else Density(self.subject.ensemble)
+    def density(self) -> Density:
+        if self.subject.suspected_bias:
+            raise InputError(self.subject.suspected_bias)
+        return Density(self.subject.ensemble, self.drawing.bins, self.drawing.smoothing)
 
     @cached_property
-    def _basins(self) -> tuple[States, np.ndarray]:
-        return find_basins(self.automatic_density, self._finding.min_depth)
+    def automatic_density(self) -> Density:
+        """Positions and paths are always found on this, so how the surface is drawn cannot move them."""
+        as_drawn = self.drawing.bins is None and self.drawing.smoothing == 1
+        return self.density if as_drawn else Density(self.density.ensemble)
 
-    @property
+    @cached_property
+    def recorded(self) -> np.ndarray | None:
+        return self.subject.recorded_surface(self.density.lattice)
+
+    @cached_property
+    def grid(self) -> Grid:
+        if (recorded := self.recorded) is None:
+            return surface.free_energy(self.density, self.subject.unit)
+        return surface.grid_of(self.density, self.subject.unit, recorded - recorded.min(), np.ones(recorded.shape))
+
+    @cached_property
     def states(self) -> States:
-        return self._basins[0]
+        return self.subject.find_states(self._finding)
 
-    @property
+    @cached_property
+    def typical_rows(self) -> list[int]:
+        return self.states.typical_rows(self.subject.misfit)
+
+    @cached_property
     def positions(self) -> np.ndarray:
-        """(states, dimensions): where each lies on the surface."""
-        return self.automatic_density.lattice.centres(self._basins[1])
+        """(states, dimensions): where on the surface each one's frames are densest."""
+        fields = self._state_densities(self.automatic_density)
+        return self.automatic_density.lattice.centres(fields.argmax(axis=1))
 
     @cached_property
     def sampling(self) -> Sampling:
+        if self.subject.suspected_bias:
+            raise InputError(self.subject.suspected_bias)
         return Sampling(self.states, self._finding.resample)
 
     @cached_property
     def error(self) -> Grid:
-        lattice = self.density.lattice
-        cells = self.automatic_density.lattice.locate(lattice.centres(np.arange(lattice.size)))[0]
-        known = self.sampling.pooled.exchanging[self.states.memberships[cells].argmax(axis=1)]
-        errors = np.where(known.reshape(lattice.shape), surface.error_map(self.density, self._surface_blocks()), np.nan)
+        known = self.sampling.pooled.exchanging[self._state_densities(self.density).argmax(axis=0)]
+        errors = surface.error_map(self.density, self._surface_blocks())
+        errors[~known.reshape(errors.shape)] = np.nan
         return surface.grid_of(self.density, self.subject.unit, errors, self.grid.support)
 
     @cached_property
@@ -82,6 +97,12 @@ class Analysis:
     def differences(self) -> dict[str, Grid]:
         (_, first), *others = self.systems.items()
         return {name: surface.difference(grid, first) for name, grid in others}
+
+    def _state_densities(self, density: Density) -> np.ndarray:
+        """(states, cells)"""
+        lattice, cells = density.lattice, self.states.labels.astype(np.intp) * density.lattice.size + density.cells
+        masses = np.bincount(cells, density.ensemble.weights, len(self.states) * lattice.size)
+        return np.array([density.smooth(mass).ravel() for mass in masses.reshape(-1, *lattice.shape)])
 
     def _surface_blocks(self) -> list[Blocks]:
         """They must also outlast slow drift within a basin, as seen in each coordinate."""

@@ -1,5 +1,8 @@
 """A finished map as the subject of an analysis."""
 
+from mdmanifold.options.landscape import BasinOptions
+from mdmanifold.states.states import States
+from mdmanifold.units import BOLTZMANN
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -7,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdmanifold.embedding.registry import as_used
+from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError
 from mdmanifold.frames.inputs import as_list
 from mdmanifold.frames.rereading import Reread, reopen
@@ -16,7 +19,7 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import Options, from_settings
 from mdmanifold.options.landscape import SourceOptions
 from mdmanifold.record import Record
-from mdmanifold.words import abridged
+from mdmanifold.words import abridged, counted
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.subject import Subject
 
@@ -33,7 +36,7 @@ class MapSubject(Subject):
 
     def __init__(self, record: Record, columns: str | None, options: Options, inputs: Any = None):
         moved = options[SourceOptions]
-        self.record, self._top = record, moved.top
+        self.record, self._top, self._columns = record, moved.top, columns
         self._inputs = inputs if moved.trajectory is None else moved.trajectory
         self.ensemble, self.misfit = _projection(record, columns), record.quality.get("misfit")
         self.unit = _inherited(options[EnergyOptions], record).unit()
@@ -44,6 +47,15 @@ class MapSubject(Subject):
             self.notes = ("Basins are found among these frames alone, and need not be numbered as the earlier map's.",)
             if outside := int(record.quality["outside"].sum()):
                 self.notes += (f"{outside:,} of the {len(record.cv):,} frames lie outside what that map has seen.",)
+
+    def find_states(self, options: BasinOptions) -> States:
+        """In the full space, unless coordinates were named. A file of format 1 has only its coordinates."""
+        from mdmanifold.states.finder.find import find_states
+
+        space = self.record.space
+        if space is None or self._columns is not None:
+            return self._states_of_coordinates(options, None if METHODS[self.record.model.method].is_linear else space)
+        return find_states(self.ensemble, space, options, f"{counted(space.shape[1], 'linear combination')} of the features")
 
     @cached_property
     def reread(self) -> Reread:
@@ -67,8 +79,8 @@ class MapSubject(Subject):
     def place(self, structures: Any) -> np.ndarray:
         from mdmanifold.workflow.project import project
 
-        columns = [self.record.cv_names.index(coordinate.name) for coordinate in self.ensemble.coordinates]
-        return project(self.record, structures, Options()).cv[:, columns]
+        placed = project(self.record, structures, Options()).coordinates()
+        return np.column_stack([placed[coordinate.name] for coordinate in self.ensemble.coordinates])
 
     def feature_sets(self) -> Iterator[FeatureSet]:
         """The molecule's torsions and contacts, or else its distances; for a map of a table, its columns."""
@@ -92,8 +104,8 @@ class MapSubject(Subject):
             yield FeatureSet(reread.frames("distances"), "distances", "nm")
 
     def measure(self, name: str, rows: np.ndarray) -> Feature:
-        if name in self.record.cv_names:
-            return Feature(name, self.record.cv[rows, self.record.cv_names.index(name)], self.record.cv_unit)
+        if name in (coordinates := self.record.coordinates()):
+            return Feature(name, coordinates[name][rows], self.record.cv_unit)
         examples: list[str] = []
         for features in self.feature_sets():
             names, matches = features.frames.space.names, features.find(name)
@@ -110,29 +122,28 @@ class MapSubject(Subject):
 
 
 def _projection(record: Record, columns: str | None) -> Projection:
-    """On the coordinates named in `columns` ("cv1,cv3" or "1,3"); by default the first two."""
-    names = record.cv_names
-    wanted = names[:2] if columns is None else [word.strip() for word in str(columns).split(",")]
+    """On the coordinates named in `columns` ("cv1,cv3", "1,3" or "map1,map2"); by default the first two."""
+    known = record.coordinates()
+    wanted = record.cv_names[:2] if columns is None else [word.strip() for word in str(columns).split(",")]
     wanted = [f"cv{word}" if word.isdigit() else word for word in wanted]
-    if len(wanted) > 2 or len(set(wanted)) < len(wanted) or not set(wanted) <= set(names):
+    if len(wanted) > 2 or len(set(wanted)) < len(wanted) or not set(wanted) <= set(known):
         raise InputError(
             f"--columns is {columns!r}, but a surface takes one or two different coordinates of the map, "
-            f"which has {', '.join(names)}. Name them as in --columns {','.join(names[:2])}."
+            f"which has {', '.join(known)}. Name them as in --columns {','.join(record.cv_names[:2])}."
         )
-    picked = [names.index(name) for name in wanted]
-    points = record.cv if picked == list(range(len(names))) else record.cv[:, picked]
+    points = record.cv if wanted == record.cv_names else np.column_stack([known[name] for name in wanted])
     coordinates = tuple(Coordinate(name, record.cv_unit) for name in wanted)
-    landmarks = len(getattr(as_used(record), "landmark_index", ()))
-    return Projection(record.origin, record.weights, points=points, coordinates=coordinates, landmarks=landmarks)
+    return Projection(record.origin, record.weights, points=points, coordinates=coordinates)
 
 
 def _inherited(given: EnergyOptions, record: Record) -> EnergyOptions:
     """The job's temperature and unit, except where others are given now."""
     job = from_settings(EnergyOptions, record.settings)
     now, then = given.thermal_energy, job.thermal_energy
-    if record.log_weight is not None and now and then and abs(now / then - 1) > 1e-3:
+    if now and then and abs(now / then - 1) > 1e-3:
         raise InputError(
-            f"This map's weights were made with kT = {then:.4g} kJ/mol, and hold only there, not at {now:.4g} kJ/mol. "
-            "Leave out --temperature and --kt, or run `mdmanifold embed` again at the right temperature."
+            f"This map's frames were sampled at {then / BOLTZMANN:.4g} K, and their populations do not hold at "
+            f"{now / BOLTZMANN:.4g} K. Leave out --temperature and --kt. If the first was a mistake, make the map "
+            "again; to reweight, make it with --run-temperature and --energy."
         )
     return replace(job if now is None else given, energy_unit=given.energy_unit or job.energy_unit)

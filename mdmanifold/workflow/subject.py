@@ -1,5 +1,8 @@
 """What is analysed: a saved map, or columns of tables. Each knows how to get back to its frames."""
 
+from mdmanifold.landscape.lattice import Lattice
+from mdmanifold.options.landscape import BasinOptions
+from mdmanifold.states.states import States
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,6 +44,22 @@ class Subject(ABC):
     has_structures = False
     misfit: np.ndarray | None = None
     """Per row: how badly the map represents the frame."""
+
+    def find_states(self, options: BasinOptions) -> States:
+        """By default, those of just the subject's coordinates."""
+        return self._states_of_coordinates(options)
+
+    def _states_of_coordinates(self, options: BasinOptions, witness: np.ndarray | None = None) -> States:
+        from mdmanifold.embedding.space.columns import column_space
+        from mdmanifold.states.finder.find import find_states
+
+        names, periods = zip(*((each.name, each.period) for each in self.ensemble.coordinates), strict=True)
+        points = column_space(self.ensemble.points, np.array(periods))
+        return find_states(self.ensemble, points, options, " and ".join(names), witness)
+
+    def recorded_surface(self, lattice: Lattice) -> np.ndarray | None:
+        """The free energy in kT on each cell, where the input states one itself, as a file of hills does."""
+        return None
 
     @abstractmethod
     def measure(self, name: str, rows: np.ndarray) -> Feature:

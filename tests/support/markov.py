@@ -58,6 +58,6 @@ def states_of(runs, points=None, time=None, microstates=None, in_core=None):
         in_core=np.ones(len(labels), bool) if in_core is None else in_core,
         microstates=microstates,
         memberships=memberships,
-        squared_distances=lambda rows, state: np.zeros(len(rows)),
+        points=labels[:, None].astype(float) if points is None else points,
         method="known",
     )

@@ -1,0 +1,62 @@
+"""Boundaries between states, where diffusion along the axis between two is as likely to reach one as the other.
+
+On a flat saddle the lowest density is wherever the noise puts it. The committor depends on the whole saddle instead.
+"""
+
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from mdmanifold.parallel import ordered_map
+from mdmanifold.states.finder.valleys import ValleyTest
+
+_EDGES = np.linspace(0, 1, 33)
+_KERNEL = np.exp(-0.5 * (np.subtract.outer(_EDGES[1:], _EDGES[1:]) / 0.04) ** 2)
+
+
+class Assignment(NamedTuple):
+    """Per row."""
+
+    state: np.ndarray
+    rival: np.ndarray
+    """The neighbouring state that it is likeliest to reach instead."""
+    committor: np.ndarray
+    """The chance of reaching its own state before the rival."""
+
+
+def assign(test: ValleyTest, labels: np.ndarray, near: np.ndarray, points: np.ndarray, cell: np.ndarray) -> Assignment:
+    """Share out `points` by the boundaries between the `labels` of the test's own.
+
+    `near` is (cells, states): those that a cell's frames may belong to.
+    """
+    groups = [test.group(np.flatnonzero(labels == state)) for state in range(near.shape[1])]
+
+    @cache
+    def profile(first: int, second: int) -> tuple[np.ndarray, float, np.ndarray]:
+        """An axis and its origin, and at `_EDGES` along it the chance of reaching the second state first."""
+        axis, rows = test.axis(groups[first], groups[second])[0], np.append(groups[first].rows, groups[second].rows)
+        origin, weights = groups[first].mean @ axis, test.weights[rows]
+        mass = np.histogram(test.points[rows] @ axis - origin, len(_KERNEL), (0, 1), weights=weights)[0]
+        resistance = np.cumsum([0, *(_KERNEL.sum(axis=1) / (_KERNEL @ mass + np.quantile(weights, 0.05) + 1e-300))])
+        return axis, origin, resistance / resistance[-1]
+
+    out = Assignment(np.empty(len(cell), np.int16), np.empty(len(cell), np.int16), np.ones(len(cell), np.float32))
+    members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell, minlength=len(near)))[:-1])
+
+    def fill(index: int) -> None:
+        rows, states = members[index], np.flatnonzero(near[index])
+        inside = points[rows] if len(states) > 1 else points[:0]
+        worst, rivals = np.full((len(states), len(rows)), 1, np.float32), np.repeat(states[:, None], len(rows), axis=1)
+        for first, second in combinations(range(len(states)), 2):
+            axis, origin, committors = profile(states[first], states[second])
+            ahead = np.interp(inside @ axis - origin, _EDGES, committors)
+            for own, other, chance in (first, second, 1 - ahead), (second, first, ahead):
+                rivals[own, chance < worst[own]] = states[other]
+                np.minimum(worst[own], chance, out=worst[own])
+        best = worst.argmax(axis=0), np.arange(len(rows))
+        out.state[rows], out.rival[rows], out.committor[rows] = states[best[0]], rivals[best], worst[best]
+
+    list(ordered_map(fill, range(len(near))) if len(cell) > 100_000 else map(fill, range(len(near))))
+    return out

@@ -1,0 +1,90 @@
+"""From coordinates to `States`."""
+
+from numbers import Integral
+
+import numpy as np
+
+from mdmanifold.errors import InputError
+from mdmanifold.options.landscape import BasinOptions
+from mdmanifold.parallel import single_threaded_blas
+from mdmanifold.states.cores import core_to_core, find_cores
+from mdmanifold.states.finder.boundaries import Assignment, assign
+from mdmanifold.states.finder.cells import Cells, divide
+from mdmanifold.states.finder.hierarchy import Hierarchy
+from mdmanifold.states.finder.valleys import SIGNIFICANT, ValleyTest
+from mdmanifold.states.states import States
+from mdmanifold.weights.ensemble import Ensemble
+
+_REDRAWN = 3  # times that the boundaries are drawn anew from the frames on each side
+_DOUBTFUL = np.array([0.57, 0.67, 0.78, 0.9])
+"""Committors that bound the microstates along a boundary."""
+
+
+def find_states(
+    ensemble: Ensemble, points: np.ndarray, options: BasinOptions, where: str, witness: np.ndarray | None = None
+) -> States:
+    """The states of (rows, few) `points`, most populated first. `where` names those coordinates.
+
+    Where they are a non-linear map's, a valley must also show in the `witness`, which is linear in the features.
+    """
+    if not options.min_depth >= 0:
+        raise InputError(f"--min-depth is {options.min_depth}. Give a depth in kT, 0 or more.")
+    if options.count is not None and not (isinstance(options.count, Integral) and options.count > 0):
+        raise InputError(f"--count is {options.count}. Give a number of states, 1 or more.")
+    with single_threaded_blas():
+        cells = divide(points, ensemble.weights)
+        cell, weights = cells.of_row[cells.sample], cells.sample_weights
+        test = ValleyTest(points[cells.sample], weights, cell, options.min_depth)
+        hierarchy = Hierarchy(test, cells.touching)
+        nodes = hierarchy.states()
+        if witness is not None and options.count is None:
+            linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth)
+            nodes = Hierarchy(linear, cells.touching).confirmed(nodes)
+        certain = len(nodes)
+        nodes = hierarchy.cut(nodes, options.count or certain)
+        found = _drawn(test, cells, [node.cells for node in nodes], points)
+    in_core = find_cores(*found, ensemble.origin.run_starts)
+    labels = found.state if ensemble.given is not None else core_to_core(found.state, in_core, ensemble.runs)
+    if len(np.unique(labels[cells.sample])) < len(nodes):  # --count has asked for a state that is only passed through
+        labels, in_core = found.state, np.ones_like(in_core)
+    order = np.argsort(-np.bincount(labels, ensemble.weights), kind="stable")
+    microstates, memberships = _microstates(found, cells, len(nodes))
+    method = (
+        f"States were found in {where}: k-means cells were joined unless the density along Fisher's axis between them "
+        f"had a valley at least {options.min_depth:g} kT deep and {SIGNIFICANT:g} standard errors beyond the noise of "
+        "correlated frames. Boundaries lie where the committor along that axis is 1/2."
+    )
+    method += f" That hierarchy was cut at {options.count} states." * (options.count is not None)
+    notes = [f"Valleys set only {certain} of these states apart; --count made the rest."] * (len(nodes) > certain)
+    number = np.argsort(order).astype(np.int16)
+    return States(ensemble, number[labels], in_core, microstates, memberships[:, order], points, method, tuple(notes))
+
+
+def _drawn(test: ValleyTest, cells: Cells, states: list[list[int]], points: np.ndarray) -> Assignment:
+    """Cells have jagged borders, so the frames near one are shared out singly."""
+    of_cell, cell = np.zeros(len(cells.touching), np.int16), cells.of_row[cells.sample]
+    for state, members in enumerate(states):
+        of_cell[members] = state
+    near = (cells.touching | np.eye(len(of_cell), dtype=bool)) @ (of_cell[:, None] == np.arange(len(states)))
+    labels, usable = of_cell[cell], None
+    for _ in range(_REDRAWN if len(states) > 1 else 1):
+        redrawn = assign(test, labels, near, test.points, cell).state
+        if len(np.unique(redrawn)) < len(states):
+            break
+        usable, labels = labels, redrawn
+    if usable is None:
+        return Assignment(of_cell[cells.of_row], of_cell[cells.of_row], np.ones(len(points), np.float32))
+    return assign(test, usable, near, points, cells.of_row)
+
+
+def _microstates(found: Assignment, cells: Cells, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's part of each cell, and slabs along each boundary. With their memberships."""
+    slab, place = np.searchsorted(_DOUBTFUL, found.committor), cells.of_row.astype(np.int32)
+    doubtful = slab < len(_DOUBTFUL)
+    place[doubtful] = len(cells.touching) + found.rival[doubtful] * len(_DOUBTFUL) + slab[doubtful]
+    key = place * count + found.state
+    microstates = (np.cumsum(np.bincount(key) > 0, dtype=np.int32) - 1)[key]
+    size, own = (int(microstates.max()) + 1) * count, np.maximum(found.committor, 0.5)
+    sums = np.bincount(microstates * count + found.state, own, size)
+    sums += np.bincount(microstates * count + found.rival, 1 - own, size)
+    return microstates, sums.reshape(-1, count) / np.bincount(microstates)[:, None]

@@ -1,0 +1,144 @@
+"""The one test of what is a state: is there a valley in the density between two groups of frames?
+
+The frames are projected on Fisher's axis between the groups, in a space that is linear in the features. A marginal of
+a single well is then single-peaked, whereas a non-linear map makes ripples of its own. Windows on that axis are
+compared by a likelihood ratio of their counts, in independent frames.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdmanifold.weights.bootstrap import statistical_inefficiency
+
+SIGNIFICANT = 4.0
+"""Standard errors. Many windows of many pairs are tried, on an axis that was fitted to the same frames."""
+
+_BINS = 32
+"""From half a separation before one group's mean to half a separation beyond the other's."""
+_START, _STOP = np.array([(at, at + n) for n in (1, 2, 4, 8, 14) for at in range(0, _BINS - n + 1, 1 + n // 4)]).T
+_WINDOWS = 1.0 * ((_START[:, None] < np.arange(_BINS + 2)) & (np.arange(_BINS + 2) <= _STOP[:, None]))
+_WIDTH = (_STOP - _START) / (_BINS / 2)
+_BETWEEN = np.flatnonzero((_START >= _BINS // 4 - 2) & (_STOP <= 3 * _BINS // 4 + 2))
+_ON_SIDE = _STOP <= _START[_BETWEEN, None], _START >= _STOP[_BETWEEN, None]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some frames in order of time, with their weighted moments."""
+
+    rows: np.ndarray
+    weight: float
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> "Group":
+        shares = weights[rows] / (total := weights[rows].sum())
+        centred = points[rows] - (mean := shares @ points[rows])
+        return cls(rows, total, mean, (centred.T * shares) @ centred)
+
+    @classmethod
+    def union(cls, groups: Iterable["Group"]) -> "Group":
+        rows, weights, means, covariances = zip(*(vars(group).values() for group in groups), strict=True)
+        shares = np.array(weights) / sum(weights)
+        gaps = np.array(means) - (mean := shares @ means)
+        covariance = np.tensordot(shares, covariances, 1) + (gaps.T * shares) @ gaps
+        return cls(np.sort(np.concatenate(rows), kind="stable"), sum(weights), mean, covariance)
+
+
+class ValleyTest:
+    def __init__(self, points: np.ndarray, weights: np.ndarray, cell: np.ndarray, min_depth: float) -> None:
+        self.points, self.weights, self._least_ratio = points.astype(float), weights, np.exp(min_depth)
+        self.cells = {index: self.group(np.flatnonzero(cell == index)) for index in np.unique(cell).tolist()}
+        variances = self.points.var(axis=0)
+        # The covariance of a typical cell steadies the axis between groups of very few frames.
+        self._noise = np.mean([group.covariance for group in self.cells.values()], axis=0)
+        self._noise += 1e-9 * np.diag(np.where(variances > 0, variances, 1))
+
+    def group(self, rows: np.ndarray) -> Group:
+        return Group.of(self.points, self.weights, rows)
+
+    def within(self, first: Group, second: Group) -> np.ndarray:
+        """The covariance within the groups, each counting equally."""
+        doubt = len(first.mean) / min(len(first.rows), len(second.rows))
+        return (first.covariance + second.covariance) / 2 + self._noise * (doubt + 1e-6)
+
+    def axis(self, first: Group, second: Group) -> tuple[np.ndarray, float]:
+        """Fisher's axis, scaled to put the means 1 apart, and their distance in standard deviations."""
+        gap = second.mean - first.mean
+        direction = np.linalg.solve(self.within(first, second), gap)
+        square = max(float(direction @ gap), 1e-300)
+        return direction / square, square**0.5
+
+    def evidence(self, first: Group, second: Group) -> float:
+        """Standard errors by which the less certain side rises above the valley; 0 where there is none."""
+        rows = np.concatenate([first.rows, second.rows])
+        axis, separation = self.axis(first, second)
+        points, weights = self.points[rows] - first.mean, self.weights[rows]
+        along = points @ axis
+        bins = np.clip(np.floor((along + 0.5) * (_BINS / 2)) + 1, 0, _BINS + 1).astype(np.intp)
+        mass, squares = (_WINDOWS @ np.bincount(bins, each, _BINS + 2) for each in (weights, weights**2))
+        at_most, floor = self._best_valley(mass, squares, (1, 1), (np.inf, np.inf))
+        if at_most < SIGNIFICANT:  # even if every frame were independent; the rest only ranks such pairs
+            return at_most / 2
+        middle = (_START[floor] + _STOP[floor]) / _BINS - 0.5
+        pass_, within = points[_WINDOWS[floor, bins] > 0], self.within(first, second)
+        order = np.argsort(rows, kind="stable")
+        sides = order[along[order] < middle], order[along[order] >= middle]
+        inefficiencies = [_inefficiency(along[side]) for side in sides]
+        ceilings = [separation * _narrowest_section(points[side], weights[side], pass_, within, axis) for side in sides]
+        return self._best_valley(mass, squares, inefficiencies, ceilings)[0]
+
+    def _best_valley(
+        self, mass: np.ndarray, squares: np.ndarray, inefficiencies: Sequence[float], ceilings: Sequence[float]
+    ) -> tuple[float, int]:
+        """The greatest evidence for any window, and that window. No side's density counts above its ceiling."""
+        peaks = np.flatnonzero(squares)
+        if not len(peaks):
+            return 0.0, 0
+        unit = squares / np.maximum(mass, 1e-300)  # the weight of a frame there
+        low, low_width = mass[_BETWEEN, None], _WIDTH[_BETWEEN, None]
+        low_unit = np.where(squares[_BETWEEN, None] > 0, unit[_BETWEEN, None], unit[peaks])
+        evidence = np.full(len(low), np.inf)
+        for on_side, inefficiency, ceiling in zip(_ON_SIDE, inefficiencies, ceilings, strict=True):
+            width = np.maximum(_WIDTH[peaks], mass[peaks] / ceiling)
+            rises = on_side[:, peaks] & (mass[peaks] / width > self._least_ratio * low / low_width)
+            if not rises.any():
+                return 0.0, 0
+            deviance = _deviance(mass[peaks] / unit[peaks], width / unit[peaks], low / low_unit, low_width / low_unit)
+            evidence = np.minimum(evidence, np.where(rises, deviance, 0).max(axis=1) / inefficiency)
+        return float(max(evidence.max(), 0) ** 0.5), _BETWEEN[evidence.argmax()]
+
+
+def _deviance(count: np.ndarray, exposure: np.ndarray, other: np.ndarray, other_exposure: np.ndarray) -> np.ndarray:
+    """Twice the log-likelihood ratio of two Poisson counts having different rates."""
+    rate = (count + other) / (exposure + other_exposure)
+    return 2 * (count * np.log(count / (rate * exposure)) + other * np.log(other / (rate * other_exposure) + 1e-300))
+
+
+def _inefficiency(series: np.ndarray) -> float:
+    """Within one side, so that a single long stay counts for as often as it goes to and fro."""
+    return statistical_inefficiency(series - series.mean()) if len(series) else 1.0
+
+
+def _narrowest_section(
+    points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, within: np.ndarray, axis: np.ndarray
+) -> float:
+    """The weight per standard deviation through the middle of a side, where it is cut across its length.
+
+    A bent well, such as a ring, is foreshortened on the axis, which piles its frames up. But it is no better connected
+    inside than across the supposed valley. Length that both sides and the pass have in common does not count.
+    """
+    if len(points) < 2 or len(axis) == 1:
+        return np.inf
+    cumulative = np.cumsum(weights)
+    fair = points[np.searchsorted(cumulative, np.linspace(0, cumulative[-1], 1002)[1:-1])]
+    side, at_pass = np.cov(fair.T), np.cov(pass_.T) if len(pass_) > len(axis) else within
+    chord = fair.mean(axis=0) - pass_.mean(axis=0) if len(pass_) else axis
+    lengthwise = np.vstack([np.linalg.eigh([side, at_pass])[1][..., -1], chord / np.linalg.norm(chord)])
+    common = np.einsum("di,kij,dj->kd", lengthwise, [within, at_pass], lengthwise)
+    unit = np.sqrt(np.minimum(common[0], np.maximum(common[1], axis @ within @ axis / (axis @ axis))))
+    lower, upper = np.sort(lengthwise @ fair.T)[:, [340, 659]].T
+    return 0.33 * cumulative[-1] / max(((upper - lower) / unit).max(), 1e-12)
