@@ -129,7 +129,7 @@ def _narrowest_section(
     """The weight per standard deviation through the middle of a side, where it is cut across its length.
 
     A bent well, such as a ring, is foreshortened on the axis, which piles its frames up. But it is no better connected
-    inside than across the supposed valley. Length that both sides and the pass have in common does not count.
+    inside than across the supposed valley. Length that it shares with the pass does not count.
     """
     if len(points) < 2 or len(axis) == 1:
         return np.inf
@@ -138,7 +138,7 @@ def _narrowest_section(
     side, at_pass = np.cov(fair.T), np.cov(pass_.T) if len(pass_) > len(axis) else within
     chord = fair.mean(axis=0) - pass_.mean(axis=0) if len(pass_) else axis
     lengthwise = np.vstack([np.linalg.eigh([side, at_pass])[1][..., -1], chord / np.linalg.norm(chord)])
-    common = np.einsum("di,kij,dj->kd", lengthwise, [within, at_pass], lengthwise)
-    unit = np.sqrt(np.minimum(common[0], np.maximum(common[1], axis @ within @ axis / (axis @ axis))))
+    common = np.einsum("di,kij,dj->kd", lengthwise, [side, at_pass], lengthwise)
+    unit = np.sqrt(np.minimum(common[0], np.maximum(common[1], axis @ within @ axis / (axis @ axis))).clip(1e-300))
     lower, upper = np.sort(lengthwise @ fair.T)[:, [340, 659]].T
     return 0.33 * cumulative[-1] / max(((upper - lower) / unit).max(), 1e-12)
