@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-TOPICS = "kernels", "methods", "scale", "loading", "landscape", "cluster", "commands", "error_coverage", "plumed_export"
+TOPICS = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in ("run", "timing"))
 
 if __name__ == "__main__":
     for topic in sys.argv[1:] or TOPICS:

@@ -39,5 +39,7 @@ def explain(
     from mdmanifold.results.explanation import Explanation
     from mdmanifold.workflow.analysis import analyse_map
 
-    explanation = Explanation(analyse_map(map_file, columns, Options(source, finding and BasinOptions(**vars(finding)))), count)
+    explanation = Explanation(
+        analyse_map(map_file, columns, Options(source, finding and BasinOptions(**vars(finding)))), count
+    )
     print(dumps(explanation.to_dict()) if json else explanation)

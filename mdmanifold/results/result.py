@@ -205,7 +205,11 @@ class Result(Listed):
         title += f", with {', '.join(used)}." if used else "."
         notes = [*self.notes, *(f"Warning: {warning}" for warning in self.record.warnings)]
         suspicion = self._overview.subject.suspected_bias
-        return [Listing(title, notes=notes), *quality.listings(), Listing(suspicion) if suspicion else self.basins().summary()]
+        return [
+            Listing(title, notes=notes),
+            *quality.listings(),
+            Listing(suspicion) if suspicion else self.basins().summary(),
+        ]
 
     def _rows(self, rows: Any) -> np.ndarray:
         try:

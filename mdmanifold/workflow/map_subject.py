@@ -55,7 +55,9 @@ class MapSubject(Subject):
         space = self.record.space
         if space is None or self._columns is not None:
             return self._states_of_coordinates(options, None if METHODS[self.record.model.method].is_linear else space)
-        return find_states(self.ensemble, space, options, f"{counted(space.shape[1], 'linear combination')} of the features")
+        return find_states(
+            self.ensemble, space, options, f"{counted(space.shape[1], 'linear combination')} of the features"
+        )
 
     @cached_property
     def reread(self) -> Reread:

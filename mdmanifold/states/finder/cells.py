@@ -42,7 +42,12 @@ def divide(points: np.ndarray, weights: np.ndarray) -> Cells:
     centres = centres[np.unique(_assign(fitted, centres)[0])]
     of_row = _assign(points, centres)[0]
     sample, stands_for = _thinned(usable, of_row[usable], rng)
-    two = Metric("euclidean").targets(centres, np.arange(len(centres))).block(points[sample]).nearest(min(2, len(centres)))[0]
+    two = (
+        Metric("euclidean")
+        .targets(centres, np.arange(len(centres)))
+        .block(points[sample])
+        .nearest(min(2, len(centres)))[0]
+    )
     touching = minimum_spanning_tree(np.linalg.norm(centres - centres[:, None], axis=2)).toarray() > 0
     touching[two[:, 0], two[:, -1]] = True
     return Cells(of_row, touching | touching.T, sample, weights[sample] * stands_for)

@@ -10,7 +10,7 @@ from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.states.cores import core_to_core, find_cores
 from mdmanifold.states.finder.boundaries import Assignment, assign
 from mdmanifold.states.finder.cells import Cells, divide
-from mdmanifold.states.finder.hierarchy import Hierarchy
+from mdmanifold.states.finder.hierarchy import Hierarchy, Node
 from mdmanifold.states.finder.valleys import SIGNIFICANT, ValleyTest
 from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
@@ -36,13 +36,15 @@ def find_states(
         cell, weights = cells.of_row[cells.sample], cells.sample_weights
         test = ValleyTest(points[cells.sample], weights, cell, options.min_depth)
         hierarchy = Hierarchy(test, cells.touching)
-        nodes = hierarchy.states()
+        nodes = hierarchy.candidates()
+        drawn = _drawn(test, cells, nodes, test.points, cell).state
+        nodes = hierarchy.confirmed(nodes, [np.flatnonzero(drawn == index) for index in range(len(nodes))])
         if witness is not None and options.count is None:
             linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth)
-            nodes = Hierarchy(linear, cells.touching).confirmed(nodes)
+            nodes = Hierarchy(linear, cells.touching).confirmed(nodes, [node.group.rows for node in nodes])
         certain = len(nodes)
         nodes = hierarchy.cut(nodes, options.count or certain)
-        found = _drawn(test, cells, [node.cells for node in nodes], points)
+        found = _drawn(test, cells, nodes, points, cells.of_row)
     in_core = find_cores(*found, ensemble.origin.run_starts)
     labels = found.state if ensemble.given is not None else core_to_core(found.state, in_core, ensemble.runs)
     if len(np.unique(labels[cells.sample])) < len(nodes):  # --count has asked for a state that is only passed through
@@ -60,11 +62,11 @@ def find_states(
     return States(ensemble, number[labels], in_core, microstates, memberships[:, order], points, method, tuple(notes))
 
 
-def _drawn(test: ValleyTest, cells: Cells, states: list[list[int]], points: np.ndarray) -> Assignment:
+def _drawn(test: ValleyTest, cells: Cells, states: list[Node], points: np.ndarray, of_row: np.ndarray) -> Assignment:
     """Cells have jagged borders, so the frames near one are shared out singly."""
     of_cell, cell = np.zeros(len(cells.touching), np.int16), cells.of_row[cells.sample]
-    for state, members in enumerate(states):
-        of_cell[members] = state
+    for state, node in enumerate(states):
+        of_cell[node.cells] = state
     near = (cells.touching | np.eye(len(of_cell), dtype=bool)) @ (of_cell[:, None] == np.arange(len(states)))
     labels, usable = of_cell[cell], None
     for _ in range(_REDRAWN if len(states) > 1 else 1):
@@ -73,8 +75,8 @@ def _drawn(test: ValleyTest, cells: Cells, states: list[list[int]], points: np.n
             break
         usable, labels = labels, redrawn
     if usable is None:
-        return Assignment(of_cell[cells.of_row], of_cell[cells.of_row], np.ones(len(points), np.float32))
-    return assign(test, usable, near, points, cells.of_row)
+        return Assignment(of_cell[of_row], of_cell[of_row], np.ones(len(points), np.float32))
+    return assign(test, usable, near, points, of_row)
 
 
 def _microstates(found: Assignment, cells: Cells, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Cells are joined, closest first, until a valley lies between any two groups that touch. Those are the states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from heapq import heappop, heappush
 from itertools import combinations, compress, count
@@ -30,12 +30,14 @@ class Hierarchy:
     def __init__(self, test: ValleyTest, touching: np.ndarray) -> None:
         self._test, self._touching = test, touching
 
-    def states(self) -> list[Node]:
+    def candidates(self) -> list[Node]:
+        """Groups of whole cells that may be states."""
         return self._solve([Node(group, [cell]) for cell, group in self._test.cells.items()])
 
-    def confirmed(self, nodes: list[Node]) -> list[Node]:
-        """Nodes from another space, joined where this one shows no valley between them."""
-        return self._join([Node(self._test.group(n.group.rows), n.cells, n.parts, n.evidence) for n in nodes])
+    def confirmed(self, nodes: list[Node], rows: list[np.ndarray]) -> list[Node]:
+        """The nodes, given these rows each, and joined where the test finds no valley between them."""
+        given = [replace(node, group=self._test.group(own)) for node, own in zip(nodes, rows, strict=True)]
+        return self._join(given, bends=True)
 
     def cut(self, nodes: list[Node], wanted: int) -> list[Node]:
         """Fewer states by giving up the least certain valleys, or more by splitting at the likeliest of the rest."""
@@ -66,7 +68,7 @@ class Hierarchy:
             states += [state for half in halves for state in self._solve(half)] or [node]
         return self._join(states)
 
-    def _join(self, given: list[Node]) -> list[Node]:
+    def _join(self, given: list[Node], bends: bool = False) -> list[Node]:
         nodes: dict[Node, None] = {}
         waiting: list[tuple[float, int, Node, Node]] = []
         serial = count()
@@ -83,7 +85,8 @@ class Hierarchy:
             *_, first, second = heappop(waiting)
             if first not in nodes or second not in nodes:
                 continue
-            if (evidence := self._test.evidence(first.group, second.group)) < SIGNIFICANT:
+            evidence = self._test.evidence(first.group, second.group, bends=bends)
+            if evidence < SIGNIFICANT:
                 del nodes[first], nodes[second]
                 add(first.joined(second, evidence))
         return list(nodes)
@@ -100,6 +103,6 @@ class Hierarchy:
                 first, second = (Group.union(compress(groups, half)) for half in halves)
                 axis, separation = self._test.axis(first, second)
                 beyond = (means - first.mean) @ axis > 0.5 + np.log(first.weight / second.weight) / separation**2
-            if halves and self._test.evidence(first, second) >= SIGNIFICANT:
+            if halves and self._test.evidence(first, second, bends=False) >= SIGNIFICANT:
                 return [list(compress(leaves, half)) for half in halves]
         return []

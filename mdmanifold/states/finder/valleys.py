@@ -72,8 +72,11 @@ class ValleyTest:
         square = max(float(direction @ gap), 1e-300)
         return direction / square, square**0.5
 
-    def evidence(self, first: Group, second: Group) -> float:
-        """Standard errors by which the less certain side rises above the valley; 0 where there is none."""
+    def evidence(self, first: Group, second: Group, bends: bool = True) -> float:
+        """Standard errors by which the less certain side rises above the valley; 0 where there is none.
+
+        Without `bends`, a bent well can pass for two.
+        """
         rows = np.concatenate([first.rows, second.rows])
         axis, separation = self.axis(first, second)
         points, weights = self.points[rows] - first.mean, self.weights[rows]
@@ -88,7 +91,10 @@ class ValleyTest:
         order = np.argsort(rows, kind="stable")
         sides = order[along[order] < middle], order[along[order] >= middle]
         inefficiencies = [_inefficiency(along[side]) for side in sides]
-        ceilings = [separation * _narrowest_section(points[side], weights[side], pass_, within, axis) for side in sides]
+        ceilings = [
+            separation * _narrowest_section(points[side], weights[side], pass_, within, axis) if bends else np.inf
+            for side in sides
+        ]
         return self._best_valley(mass, squares, inefficiencies, ceilings)[0]
 
     def _best_valley(
@@ -131,12 +137,12 @@ def _narrowest_section(
     A bent well, such as a ring, is foreshortened on the axis, which piles its frames up. But it is no better connected
     inside than across the supposed valley. Length that it shares with the pass does not count.
     """
-    if len(points) < 2 or len(axis) == 1:
+    if min(len(points), len(pass_)) <= len(axis) or len(axis) == 1:  # a bent well has frames all along it
         return np.inf
     cumulative = np.cumsum(weights)
     fair = points[np.searchsorted(cumulative, np.linspace(0, cumulative[-1], 1002)[1:-1])]
-    side, at_pass = np.cov(fair.T), np.cov(pass_.T) if len(pass_) > len(axis) else within
-    chord = fair.mean(axis=0) - pass_.mean(axis=0) if len(pass_) else axis
+    side, at_pass = np.cov(fair.T), np.cov(pass_.T)
+    chord = fair.mean(axis=0) - pass_.mean(axis=0)
     lengthwise = np.vstack([np.linalg.eigh([side, at_pass])[1][..., -1], chord / np.linalg.norm(chord)])
     common = np.einsum("di,kij,dj->kd", lengthwise, [side, at_pass], lengthwise)
     unit = np.sqrt(np.minimum(common[0], np.maximum(common[1], axis @ within @ axis / (axis @ axis))).clip(1e-300))
