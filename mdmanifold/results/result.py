@@ -125,15 +125,18 @@ class Result(Listed):
         *,
         system: str | None = None,
         columns: str | None = None,
+        formula: str = "sparse",
         **options: Any,
     ) -> Export:
         """Write the map for another program. By default `format` follows the name, and `path` is an unused one.
 
         "csv" and "colvar" have a row for each frame, "grid" is the free-energy surface as PLUMED writes it, and
         "chemiscope" a sample of frames with structures. "plumed" is a folder whose plumed.dat computes the
-        coordinates, with the atom numbers of `system` (a label; by default the first).
+        coordinates, with the atom numbers of `system` (a label; by default the first). Its `formula` is "sparse"
+        where that is faithful, or always "full". Its commented bias is along `columns`, by default cv1.
         """
-        return export(self._analysis(columns, options), path, format, system)
+        analysis = self._analysis(columns, options)
+        return export(analysis, path, format, system, formula=formula, bias_columns=columns is not None)
 
     def report(self, path: str | os.PathLike[str] | None = None, *, columns: str | None = None, **options: Any) -> Path:
         """Write one HTML page that works offline: the map linked to structures, the findings and the methods."""
