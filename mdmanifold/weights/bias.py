@@ -111,11 +111,12 @@ def open_columns(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
     )
     tables = read_companions(given, inputs, f"--{flag}")
     per_kt = bias_per_kt(options.bias_unit, energy) if biased else None
-    words = None if named is None else ",".join(map(str, named if isinstance(named, list | tuple) else [named]))
+    words = None if named is None else column_words(named)
 
     files, notes = [], []
     for table in tables:
-        _refuse_boosts(table, flag)
+        if weighted or words is None or options.bias_unit == "kJ/mol":  # else exp(V / kT) is what was asked for
+            _refuse_boosts(table, flag)
         picked = _pick(table, words, "--bias-column" if biased else "--weight-column", several=biased)
         if per_kt is None:
             if BIAS.fullmatch(picked[0]):
@@ -132,6 +133,11 @@ def open_columns(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
             notes.append(f"Frames are weighted by exp(V / kT), where V = {formula}, in {options.bias_unit}{scale}.")
         files.append(_File(table, tuple(columns)))
     return Columns(tuple(files), per_kt, tuple(dict.fromkeys(notes)))
+
+
+def column_words(named: Any) -> str:
+    """One column or several, separated by commas."""
+    return ",".join(map(str, named if isinstance(named, list | tuple) else [named]))
 
 
 def methods_text(corrected: bool) -> str:

@@ -68,13 +68,13 @@ def certain_weights(table: Table) -> list[str]:
 
 def boost_kt(table: Table) -> float | None:
     """For PyReweighting's weights.dat, whose columns are dV / kT, the step and dV: its kT in kcal/mol."""
-    if table.values.shape[1] != 3 or not all(kind.kind in "iuf" for kind in table.values.dtypes):
+    if table.values.shape[1] not in (3, 4) or not all(kind.kind in "iuf" for kind in table.values.dtypes):
         return None
-    reduced, step, boost = table.values.to_numpy(np.float64).T
-    if len(step) < 10 or (step % 1).any() or not np.ptp(reduced) > 0:
+    reduced, boost = table.values.iloc[:, [0, 2]].to_numpy(np.float64).T
+    if len(boost) < 10 or not np.ptp(reduced) > 0:
         return None
     kt = float(boost @ reduced / (reduced @ reduced))
-    return kt if 0.1 < kt < 3 and np.allclose(boost, kt * reduced, rtol=1e-3, atol=2e-3) and kt != 1 else None
+    return kt if 0.3 < kt < 0.99 and np.allclose(boost, kt * reduced, rtol=1e-3, atol=1e-3 * np.ptp(boost)) else None
 
 
 def _varies(table: Table, name: str) -> bool:

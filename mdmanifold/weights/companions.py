@@ -56,6 +56,11 @@ def paired(tables: Sequence[Table], origin: Origin) -> Iterator[tuple[int, slice
             f"{tables[0].name} has {len(tables[0].values):,} rows, and the {len(origin.files)} inputs have "
             f"{starts[-1]:,} frames. Give one file for each input, in the same order."
         )
+    if in_order and list(spans) != sorted(spans):
+        raise InputError(
+            f"The inputs were put in the order of their times, and {tables[0].name} holds no times. Give the parts in "
+            "order, or one file for each."
+        )
     for source, rows in spans.items():
         index = 0 if shared else source
         sharing = [] if shared else [span for other, span in spans.items() if tables[other] is tables[index]]

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold.errors import warn
+from mdmanifold.errors import InputError, warn
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bias import open_columns
+from mdmanifold.weights.boost import open_boosts
 from mdmanifold.weights.ensemble import effective_sample_size
+from mdmanifold.weights.metadynamics.source import open_hills
 from mdmanifold.weights.multistate.temperatures import open_temperatures
 from mdmanifold.weights.multistate.windows import open_windows
 from mdmanifold.weights.source import Coverage, WeightSource
@@ -33,6 +35,15 @@ def open_weights(
 
 
 def _open_bias(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any]) -> WeightSource | None:
+    """The source for runs at one temperature, each of which covers the whole landscape."""
+    given = [name for name in ("hills", "boost", "weights", "weight_column") if getattr(options, name) is not None]
+    given += ["bias"] * (options.boost is not None and options.bias is not None)
+    if len(given) > 1 and given[0] != "weights":
+        raise InputError(f"Give either --{given[0]} or --{given[1].replace('_', '-')}: each gives the weights alone.")
+    if options.hills is not None:
+        return open_hills(options, energy, inputs)
+    if options.boost is not None:
+        return open_boosts(options, energy, inputs)
     return open_columns(options, energy, inputs)
 
 

@@ -10,11 +10,16 @@ import numpy as np
 from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.frames.tables.table import read_table, side_by_side
 from mdmanifold.frames.tables.table_frames import open_tables
+from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Coordinate, Projection
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
+from mdmanifold.weights.columns import holds_hills
+from mdmanifold.weights.companions import as_tables
+from mdmanifold.weights.metadynamics.source import Metadynamics
+from mdmanifold.weights.metadynamics.surface import as_own_frames, sum_of_hills
 from mdmanifold.weights.multistate.temperatures import wanted_energy
 from mdmanifold.weights.multistate.windows import Windows
 from mdmanifold.weights.weighing import Weigher
@@ -33,8 +38,11 @@ class TableSubject(Subject):
 
     def _read(self, inputs: Sequence[Any], columns: str | None, options: Options) -> None:
         energy, rows, bias = options[EnergyOptions], options[RowOptions], options[BiasOptions]
+        inputs = list(map(read_table, inputs or ([] if bias.hills is None else as_tables(bias.hills))))
+        of_hills = bool(inputs) and all(holds_hills(list(table.values.columns)) for table in inputs)
+        if of_hills := of_hills and not (energy.unbiased or replace(bias, hills=None).names_bias or bias.has_ensembles):
+            columns, bias, energy = as_own_frames(inputs, columns, bias, energy)
         self.unit = wanted_energy(bias, energy).unit()
-        inputs = list(map(read_table, inputs))
         if rows.label is None and not bias.has_ensembles and not re.fullmatch(r"[\d,\s-]+", str(columns)):
             inputs = side_by_side(inputs)
         weigher = Weigher(bias, energy, inputs, rows.period)
@@ -54,6 +62,14 @@ class TableSubject(Subject):
         given, weight_notes, self.suspected_bias = weigher.weigh(frames, origin, lambda: table.data)
         self.ensemble = Projection(origin, given, points=table.data, coordinates=coordinates)
         self.notes = (*frames.notes, *weight_notes)
+        self._of_hills = weigher.source if of_hills else None
+
+    def recorded_surface(self, lattice: Lattice) -> np.ndarray | None:
+        """The sum of the hills, where they are the input."""
+        if not isinstance(self._of_hills, Metadynamics):
+            return None
+        names = [coordinate.name for coordinate in self.ensemble.coordinates]
+        return sum_of_hills(self._of_hills, self.ensemble.origin, dict(zip(names, lattice.axes, strict=True)))
 
     def measure(self, name: str, rows: np.ndarray) -> Feature:
         options = replace(self._options, columns=name, period=None)

@@ -1,0 +1,1 @@
+"""Metadynamics from its hills alone: the bias at every frame, c(t), and the sum of the hills."""
