@@ -21,7 +21,7 @@ class Run:
 
 
 def simulate(steps=1500, walkers=1, factor=6.0, seed=0, delay=1, height=0.6):
-    """Each step draws x from the biased ensemble and adds a hill. Walkers see each other's hills every `delay` steps."""
+    """Each step draws x from the biased ensemble and adds a hill. Walkers share their hills every `delay` steps."""
     random, floor = np.random.default_rng(seed), np.exp(-6.25)
     shapes = np.maximum(np.exp(-0.5 * ((GRID - GRID[:, None]) / WIDTH) ** 2) - floor, 0) / (1 - floor)
     shared, own, rows = np.zeros(len(GRID)), np.zeros((walkers, len(GRID))), []

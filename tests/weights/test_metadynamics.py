@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.metadynamics import ENERGY, GRID, KT, TRUE_DIFFERENCE, simulate, write_plumed
 
 import mdmanifold as mm
 from mdmanifold.frames.tables.table import read_table
 from mdmanifold.weights.metadynamics.hills import read_hills
 from mdmanifold.weights.metadynamics.potential import Potential
+from tests.support.metadynamics import ENERGY, GRID, KT, TRUE_DIFFERENCE, simulate, write_plumed
 
 
 @pytest.fixture(scope="module")

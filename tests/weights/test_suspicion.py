@@ -1,0 +1,218 @@
+import re
+import shutil
+
+import mdtraj as md
+import numpy as np
+import pandas as pd
+import pytest
+
+import mdmanifold as mm
+from mdmanifold.frames.opening import open_frames
+from mdmanifold.options.bias import BiasOptions
+from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.options.inputs import InputOptions
+from mdmanifold.weights.weighing import Weigher
+from tests.support.metadynamics import ENERGY, GRID, KT, TRUE_DIFFERENCE, simulate, write_plumed
+from tests.weights.test_boost import boosted, write_log, write_weights
+
+
+def weighing(inputs, temperature=None, unbiased=False, **reading):
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    frames = open_frames(inputs, InputOptions(**reading))
+    weigher = Weigher(BiasOptions(), EnergyOptions(temperature=temperature, unbiased=unbiased), inputs)
+    return weigher.weigh(frames, frames.origin(), lambda: frames.read(slice(0, len(frames))).data)
+
+
+def suspicion(inputs, **options):
+    return weighing(inputs, **options).suspected_bias
+
+
+def flattened(n=4000, **names):
+    """A run under a static bias that levels the wells. `names` are its columns, as factors on that bias."""
+    bias = -0.8 * np.minimum(ENERGY, 6 * KT)
+    density = np.exp(-(ENERGY + bias) / KT)
+    picks = np.random.default_rng(0).choice(len(GRID), n, p=density / density.sum())
+    columns = {name.replace("__", "."): factor * bias[picks] for name, factor in names.items()}
+    return pd.DataFrame({"time": np.arange(n) / 2, "x": GRID[picks], **columns})
+
+
+def difference(x, log_weight):
+    return KT * (np.logaddexp.reduce(log_weight[x < 0]) - np.logaddexp.reduce(log_weight[x > 0]))
+
+
+def followed(message, source, **options):
+    """The free energy with the first remedy of a message."""
+    remedy = re.search(r"[Aa]dd (--.*?)(?: and --temperature|\. )", message)[1]
+    named = {flag.replace("-", "_"): value for flag, value in re.findall(r"--([\w-]+) (\S+)", remedy)}
+    found = mm.free_energy(source, "x", temperature=300, **named | options).analysis.subject.ensemble
+    return difference(found.points[:, 0], found.given.log_weight)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"metad__rbias": 1, "metad__bias": 3},
+        {"opes__bias": 1, "opes__rct": 0.1},
+        {"b__bias": 1, "b__zed": 0.1, "uwall__bias": 0.01},
+        {"a__rbias": 0.5, "opes__bias": 0.5},
+        {"opes__bias": 1, "ene": -1, "pot__bias": -1},
+        {"logweight": 1 / KT},
+        {"rw__logweight": 1 / KT, "restraint__bias": 1},
+    ],
+)
+def test_a_column_whose_meaning_is_certain_is_used_by_itself(columns):
+    table = flattened(**columns)
+    found = weighing(table, temperature=300, columns="x")
+    assert not found.suspected_bias
+    assert difference(table["x"], found.weights.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.3)
+    assert weighing(table, temperature=300, unbiased=True, columns="x") == (None, (), "")
+
+
+@pytest.mark.parametrize(
+    ("columns", "temperature"),
+    [
+        ({"metad__rbias": 1}, None),
+        ({"opes__bias": 1}, None),
+        ({"restraint__bias": 1}, 300),
+        ({"bias": 1}, 300),
+        ({"metad__rbias": 0.5, "restraint__bias": 0.5}, 300),
+    ],
+)
+def test_any_other_bias_is_suspected_and_the_remedy_is_right(columns, temperature, tmp_path):
+    path = write_plumed(tmp_path / "COLVAR", flattened(**columns))
+    found, names = weighing(path, temperature, columns="x"), [name.replace("__", ".") for name in columns]
+    assert found.weights is None
+    assert all(word in found.suspected_bias for word in (*names, "--unbiased"))
+    assert followed(found.suspected_bias, path, bias_column=names) == pytest.approx(TRUE_DIFFERENCE, abs=0.3)
+
+
+def test_a_column_of_weights_is_suspected_unless_it_is_a_feature():
+    table = flattened(weight=1 / KT).assign(weight=lambda table: np.exp(table["weight"]))
+    assert followed(suspicion(table, columns="x"), table) == pytest.approx(TRUE_DIFFERENCE, abs=0.3)
+    assert not suspicion(table, columns="x,weight")
+
+
+def test_a_wall_that_is_never_touched_is_no_bias():
+    assert not suspicion(flattened(wall__bias=0, wall__force2=0), columns="x")
+
+
+def test_one_biased_table_among_plain_ones_is_suspected():
+    assert "metad.rbias" in suspicion([flattened(), flattened(3000, metad__rbias=1)], temperature=300, columns="x")
+
+
+def test_the_records_of_other_programs_are_suspected(tmp_path):
+    x, boost = boosted(200)
+    colvars, pull = tmp_path / "md.colvars.traj", tmp_path / "pullx.xvg"
+    for name in ("E_meta", "fa_phi"):
+        np.savetxt(colvars, np.c_[np.arange(200) * 500, x, boost], ["%d", "%f", "%f"], header=f"step phi {name}")
+        assert name in suspicion(colvars, columns="phi")
+    np.savetxt(colvars, np.c_[np.arange(200) * 500, x, boost], ["%d", "%f", "%f"], header="step phi psi")
+    assert not suspicion(colvars, columns="phi")
+    np.savetxt(pull, np.c_[np.arange(200), x], header='@    title "Pull COM"\n@ xaxis label "Time (ps)"', comments="")
+    assert "--windows" in suspicion(pull)
+    assert "--boost" in suspicion(write_log(tmp_path / "gamd.log", boost), columns="3")
+
+
+@pytest.fixture(scope="module")
+def run():
+    return simulate()[0]
+
+
+def test_hills_as_a_table_are_never_unweighted(run):
+    assert "--hills" in suspicion(run.hills, columns="x")
+    found = weighing(run.hills, temperature=300, columns="x").weights
+    assert difference(run.hills["x"], found.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.5)
+
+
+def test_a_growing_bias_leads_to_the_hills_or_to_the_final_bias(run):
+    with pytest.raises(mm.InputError, match=r"still growing.*--hills"):
+        mm.free_energy(run.colvar, "x", bias_column="metad.bias", temperature=300)
+    found = mm.free_energy(run.colvar, "x", hills=run.hills, temperature=300).analysis.subject.ensemble
+    assert difference(run.colvar["x"], found.given.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.5)
+
+
+def test_a_table_beside_the_hills_of_its_run(run, tmp_path):
+    write_plumed(tmp_path / "HILLS", run.hills)
+    own = write_plumed(tmp_path / "own", run.colvar[["time", "x"]])
+    assert followed(suspicion(own), own) == pytest.approx(TRUE_DIFFERENCE, abs=0.5)
+    other = run.colvar[["time"]].assign(x=run.colvar["x"].to_numpy()[::-1])
+    assert not suspicion(write_plumed(tmp_path / "as_long", other))
+
+
+def test_a_column_beside_the_boosts_of_its_run(tmp_path):
+    x, boost = boosted(300)
+    write_weights(tmp_path / "weights.dat", boost)
+    for count in (300, 200):
+        np.savetxt(tmp_path / "psi.dat", x[:count])
+        assert ("--boost" in suspicion(tmp_path / "psi.dat")) == (count == 300)
+
+
+def test_trajectories_beside_the_records_of_a_bias(data, run, tmp_path):
+    frames = md.load(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro")[:150]
+    frames.time = np.arange(1, 151) * 5.0
+
+    def suspected(name, part=slice(None)):
+        frames[part].save(tmp_path / name)
+        return suspicion(tmp_path / name, top=[data / "ala2/ala2.gro"])
+
+    assert not suspected("md.xtc")
+    for name, table in (("HILLS", run.hills), ("cv_values.txt", run.colvar)):
+        write_plumed(tmp_path / name, table)
+        assert name in suspected("md.xtc")
+        assert name in suspected("without_start.xtc", slice(50, None))
+        assert name in suspected("timeless.dcd")
+        assert not suspected("shorter.xtc", slice(100))
+        (tmp_path / name).unlink()
+    write_plumed(tmp_path / "COLVAR", run.colvar[["time", "x"]])
+    assert not suspected("md.xtc")
+    write_log(tmp_path / "gamd.log", boosted(150)[1])
+    assert "--boost" in suspected("timeless.dcd")
+    shutil.move(tmp_path / "gamd.log", tmp_path / "md.log")
+    assert "--boost" in suspected("md.xtc")
+    assert not suspected("timeless.dcd")
+
+
+def test_the_unbiased_example_is_not_blamed_for_its_neighbour(data):
+    top = [data / "ala2/ala2.gro"]
+    assert not suspicion([data / "ala2/run1.xtc", data / "ala2/run2.xtc"], top=top)
+    assert "--bias-column metad.rbias" in suspicion(data / "ala2/metad.xtc", top=top)
+
+
+def held_at(centres, n=400, seed=0):
+    random = np.random.default_rng(seed)
+    return [random.normal([centre, 0], [1, 3], (n, 2)) for centre in centres]
+
+
+@pytest.mark.parametrize("centres", [[0, 2.5, 5], range(12), range(0, 90, 3), [0, 3, 6, 40, 43, 46], [0, 3, 6, 9] * 2])
+def test_windows_are_suspected(centres):
+    assert "--windows" in suspicion(held_at(centres))
+
+
+@pytest.mark.parametrize("centres", [[0] * 8, [0, 12, 24], [0, 0, 12, 24], [0, 12, 24] * 4, [0, 3] * 5, [0, 0.5, 1]])
+def test_replicas_are_not_suspected_wherever_they_stay(centres):
+    assert not suspicion(held_at(centres))
+
+
+@pytest.mark.parametrize("runs", [3, 5, 40])
+def test_short_runs_that_wander_are_not_suspected(runs):
+    for seed in range(10):
+        walk = np.random.default_rng(seed).normal(size=(runs * 200, 1)).cumsum(axis=0)
+        assert not suspicion(np.split(walk, runs))
+
+
+def test_a_moving_restraint_gives_no_weights():
+    table = flattened(pull__bias=1).assign(**{"pull.x_cntr": np.linspace(-1, 1, 4000)})
+    with pytest.raises(mm.InputError, match="not in equilibrium"):
+        mm.free_energy(table, "x", bias_column="pull.bias", temperature=300)
+
+
+def test_one_file_for_two_runs_is_refused(tmp_path):
+    table = flattened(b__bias=1)
+    path, runs = write_plumed(tmp_path / "COLVAR", table), [table, table.assign(x=-table["x"])]
+    with pytest.raises(mm.InputError, match="its own file"):
+        mm.free_energy(runs, "x", bias=[path, path], bias_column="b.bias", temperature=300)
+
+
+def test_unbiased_contradicts_a_bias():
+    with pytest.raises(mm.InputError, match="--unbiased"):
+        mm.free_energy(flattened(b__bias=1), "x", bias_column="b.bias", temperature=300, unbiased=True)
