@@ -49,9 +49,9 @@ class Boosts(WeightSource):
         log_weight, excess, width = np.full(len(boost), -np.inf), np.zeros(len(boost)), np.zeros(len(boost))
         for spans in origin.systems().values():
             runs = [span.start + np.flatnonzero(np.isfinite(boost[span])) for span in spans]
-            for rows in _alike(runs, boost, points):
-                log_weight[rows], excess[rows], width[rows] = second_cumulant(boost[rows], points[rows])
-                log_weight[rows] = normalised(log_weight[rows], self.tables[0].name)
+            for alike in _alike(runs, boost, points):
+                log_weight[alike], excess[alike], width[alike] = second_cumulant(boost[alike], points[alike])
+                log_weight[alike] = normalised(log_weight[alike], self.tables[0].name)
         notes = (
             f"Frames are weighted by the second cumulant of the boost, {' + '.join(self.columns[0])}, which is "
             f"{np.nanmean(boost):.3g} kT on average and varies by {np.sqrt(np.mean(width**2)):.2g} kT within a region.",
@@ -81,7 +81,8 @@ def second_cumulant(boost: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, 
     # are uncertain, so that error bars hold that uncertainty. For a mild boost it is 1, and the weights are exact.
     power = np.sqrt(np.log1p(variance + variance**2 / 2 + 1e-12) / (variance + 1e-12))
     share = power * excess - np.log(mean(np.exp(power * excess)))
-    return boost - excess + variance / 2 + share, excess, np.sqrt(variance)
+    noise = (variance + variance**2 / 2) / counts[regions]  # in an exponent, noise adds half its variance
+    return boost - excess + variance / 2 - noise / 2 + share, excess, np.sqrt(variance)
 
 
 def anharmonicity(values: np.ndarray) -> float:
@@ -90,7 +91,8 @@ def anharmonicity(values: np.ndarray) -> float:
     counts = np.unique(np.floor((values - values.mean()) / (step * values.std())), return_counts=True)[1]
     shares = counts / len(values)
     entropy = np.log(step) - shares @ np.log(shares) + (len(counts) - 1) / (2 * len(values))
-    return max(float(np.log(2 * np.pi * np.e * (1 + step**2 / 12)) / 2 - entropy), 0.0)  # bins add their own variance
+    # Bins add a variance of their own.
+    return max(float((1 + np.log(2 * np.pi * (1 + step**2 / 12))) / 2 - entropy), 0.0)
 
 
 def _regions(points: np.ndarray, boost: np.ndarray) -> np.ndarray:

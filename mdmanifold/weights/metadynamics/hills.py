@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +100,7 @@ def read_hills(table: Table) -> list[Hills]:
     starts = [0]
     for row in np.flatnonzero(np.diff(time) < 0) + 1:
         if time[row] <= time[starts[-1]] + hills.pace / 2:
-            starts.append(row)
+            starts.append(int(row))
     return [_through_restarts(hills[start:stop]) for start, stop in pairwise([*starts, len(time)])]
 
 
@@ -112,7 +113,9 @@ def joined(stretches: Sequence[Hills], clocks: Sequence[np.ndarray]) -> Hills:
                 f"{first.name} has hills on {', '.join(first.variables)}, and {other.name} on "
                 f"{', '.join(other.variables)}, or with other periods. Files given with --hills must share one bias."
             )
-    fields = {field: np.concatenate([getattr(each, field) for each in stretches]) for field in _PER_HILL}
+    fields: dict[str, Any] = {
+        field: np.concatenate([getattr(each, field) for each in stretches]) for field in _PER_HILL
+    }
     fields["time"] = np.concatenate(clocks)
     return replace(first, wall_clock=None, **fields)[np.argsort(fields["time"], kind="stable")]
 

@@ -26,8 +26,8 @@ def windows(frames: Frames, origin: Origin) -> str:
             continue
         parts = parts[:: -(-len(parts) // _MOST_RUNS)]
         count = min(_ROWS, *(part.stop - part.start for part in parts)) // 2 * 2
-        rows = np.concatenate([np.linspace(part.start, part.stop - 1, count).astype(int) for part in parts])
-        if lie_like_windows(_features(frames, rows).reshape(len(parts), count, -1)):
+        rows = np.array([np.linspace(part.start, part.stop - 1, count).astype(int) for part in parts])
+        if lie_like_windows(_features(frames, rows)):
             return (
                 f"Each of the {len(parts)} runs is held in one place and overlaps the next, as umbrella windows do. "
                 "Add --windows FILE, or for runs at different temperatures --run-temperature and --energy."
@@ -64,16 +64,16 @@ def _by_file(run: slice, origin: Origin) -> list[slice]:
 
 
 def _features(frames: Frames, rows: np.ndarray) -> np.ndarray:
-    """(rows, few), in which straight lines mean something."""
+    """(runs, rows, few) for (runs, rows) row numbers, in which straight lines mean something."""
     random, space = np.random.default_rng(0), frames.space
     if space.metric == "rmsd":
         first, second = random.integers(space.shape[0], size=(2, _MOST_FEATURES))
-        pieces = (frames.take(piece) for piece in np.array_split(rows, -(-len(rows) // 256)))
-        return np.concatenate([np.linalg.norm(xyz[:, first] - xyz[:, second], axis=2) for xyz in pieces])
+        return np.array([np.linalg.norm(xyz[:, first] - xyz[:, second], axis=2) for xyz in map(frames.take, rows)])
     picked = random.permutation(space.shape[0])[:_MOST_FEATURES]
-    values = np.concatenate([frames.take(piece)[:, picked] for piece in np.array_split(rows, -(-len(rows) // 256))])
+    values = np.array([frames.take(run)[:, picked] for run in rows], dtype=np.float64)
     periods = np.zeros(len(picked)) if space.periods is None else space.periods[picked]
-    angles, plain = values[:, periods > 0] * (2 * np.pi / periods[periods > 0]), values[:, periods == 0]
+    angles, plain = values[..., periods > 0] * (2 * np.pi / periods[periods > 0]), values[..., periods == 0]
     if not space.unit:  # a table's columns have units of their own
-        plain = plain / np.maximum(plain.std(axis=0), 1e-300)
-    return np.hstack([plain, np.cos(angles), np.sin(angles)])
+        widths = np.sqrt(plain.var(axis=1).mean(axis=0))
+        plain = plain / np.where(widths > 0, widths, 1)
+    return np.concatenate([plain, np.cos(angles), np.sin(angles)], axis=2)
