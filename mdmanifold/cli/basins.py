@@ -28,7 +28,7 @@ def basins(
     table: Annotated[RowOptions | None, Parameter(name="*", group="Tables")] = None,
     bias: Annotated[BiasOptions | None, Parameter(name="*", group="Weights of tables")] = None,
 ) -> None:
-    """Find the states, with their populations, free energies, errors and structures.
+    """Find the states, with their populations, free energies, rates, errors and structures.
 
     Example:
 
@@ -43,7 +43,7 @@ def basins(
     samples
         Also write this many frames of each basin as a trajectory.
     path
-        Find the lowest-barrier path between two basins, as in 1,3.
+        Find the lowest-barrier path and the transition state between two basins, as in 1,3.
     nearest
         Find the frame nearest to a point on the map, as in 0.5,-1.2.
     columns
@@ -51,7 +51,6 @@ def basins(
     json
         Print one JSON object.
     """
-    from mdmanifold.results.basin_folder import save_basins
     from mdmanifold.results.basins import Basins
     from mdmanifold.workflow.analysis import analyse
     from mdmanifold.workflow.marks import nearest_frame
@@ -63,13 +62,9 @@ def basins(
         raise InputError("--samples writes trajectories, and so needs a folder. Add -o DIR.")
     analysis = analyse(inputs, columns, Options(source, energy, surface, finding, table, bias))
     found = Basins(analysis)
-    description = found.to_dict()
-    if passage := found.path(*map(int, ends)) if ends else None:
-        description["path"] = passage.to_dict()
-    if frame := None if nearest is None else nearest_frame(analysis, nearest):
-        description["nearest"] = vars(frame) | {"basin": int(found.labels[frame.row]) + 1}
-    if output is not None:
-        save_basins(analysis, description, output, samples, passage, frame)
+    passage = found.path(*map(int, ends)) if ends else None
+    frame = None if nearest is None else nearest_frame(analysis, nearest)
+    description = found.to_dict(passage, frame) if output is None else found.save(output, samples, passage, frame)
     if json:
         print(dumps(description))
         return

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import write_folder
+from mdmanifold.results.kinetics import Kinetics
 from mdmanifold.results.passage import Passage
 from mdmanifold.views.saving import write_figure
 from mdmanifold.workflow.analysis import Analysis
@@ -30,9 +31,10 @@ def save_basins(
     analysis: Analysis,
     description: dict[str, Any],
     folder: str | os.PathLike[str],
-    samples: int = 0,
-    passage: Passage | None = None,
-    nearest: Frame | None = None,
+    samples: int,
+    kinetics: list[Kinetics],
+    passage: Passage | None,
+    nearest: Frame | None,
 ) -> dict[str, Any]:
     """Write the folder, and return the basins' description with the paths filled in."""
     folder, subject = Path(folder), analysis.subject
@@ -50,6 +52,9 @@ def save_basins(
             if passage is not None:
                 _save_pdb(passage.structures(), stage / "path.pdb")
                 description["path"]["structures"] = str(folder / "path.pdb")
+            if passage is not None and passage.transition_state:
+                _save_pdb(passage.transition_state_structures(), stage / "transition_state.pdb")
+                description["path"]["transition_state_structures"] = str(folder / "transition_state.pdb")
             if nearest is not None:
                 _save_pdb(subject.structures([nearest.row]), stage / "nearest.pdb")
                 description["nearest"]["structure"] = str(folder / "nearest.pdb")
@@ -57,7 +62,10 @@ def save_basins(
             write_figure(passage.figure(), stage / "path.png")
         write_figure(views.landscape.figure(analysis, basins=True), stage / "basins.png")
         write_figure(views.landscape.figure(analysis, errors=True, basins=True), stage / "errors.png")
-        _write_labels(analysis, stage / "frames.csv")
+        if kinetics:
+            systems = {each.system: (each.rates, each.populations) for each in kinetics}
+            write_figure(views.kinetics.figure(systems), stage / "kinetics.png")
+        _write_labels(analysis, passage, stage / "frames.csv")
         description["files"] = {file.name: _digest(file) for file in sorted(stage.iterdir())}
         (stage / _INDEX).write_text(json.dumps({"format": "mdmanifold basins"} | description, indent=1))
         _move_in(stage, folder, subject.paths())
@@ -72,11 +80,13 @@ def sample_structures(analysis: Analysis, row: int, size: int) -> "mdtraj.Trajec
     return subject.structures(states.sample(states.labels[row], size, subject.runs_like(row)))
 
 
-def _write_labels(analysis: Analysis, path: Path) -> None:
+def _write_labels(analysis: Analysis, passage: Passage | None, path: Path) -> None:
     import pandas as pd
 
     origin = analysis.subject.ensemble.origin
     columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
+    if passage is not None and passage.committor is not None:
+        columns["committor"] = passage.committor.round(3)
     pd.DataFrame(columns).to_csv(path, index=False)
 
 

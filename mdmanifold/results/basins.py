@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,16 +10,21 @@ import numpy as np
 
 from mdmanifold import views
 from mdmanifold.errors import InputError
+from mdmanifold.results import basin_tables
 from mdmanifold.results.basin_folder import sample_structures, save_basins
+from mdmanifold.results.basin_tables import Basin, Share
 from mdmanifold.results.kinetics import KEYS, Kinetics
 from mdmanifold.results.passage import Passage
+from mdmanifold.states.convergence import judge
 from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.committor import committor
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.ordering import in_time_order
-from mdmanifold.states.populations import Populations
+from mdmanifold.states.populations import Populations, convergence
 from mdmanifold.states.states import States
-from mdmanifold.views.listing import NOT_DETERMINED, Listed, Listing, json_values, with_error, with_time_error
-from mdmanifold.words import counted, listed
+from mdmanifold.views import verdict
+from mdmanifold.views.listing import Listed, Listing, json_values, time_text
+from mdmanifold.words import listed
 from mdmanifold.workflow.analysis import Analysis
 from mdmanifold.workflow.subject import Frame
 
@@ -29,47 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_FEW_ENTRIES = 5
-_MOST_IN_SUMMARY = 8
 _SPREAD_SAMPLE = 1000
-
-
-@dataclass(frozen=True)
-class Basin(Frame):
-    """A state. `row`, `file`, `frame`, `time` and `position` are those of its most typical frame."""
-
-    number: int
-    """From 1, most populated first, as on the plots."""
-    population: float
-    population_error: float | None
-    population_interval: tuple[float, float] | None
-    """Of 95%. Unlike 1.96 errors on either side, it stays between 0 and 1."""
-    delta_f: float
-    """-kT ln(population / that of basin 1). It is a free energy only where `delta_f_error` is not None."""
-    delta_f_error: float | None
-    """A standard error, such that 1.96 of it gives a 95% interval. None where the data cannot determine it."""
-    visits: int | None
-    """Stays in it, with those at the ends of runs. None where the frames are not in time order."""
-    lifetime: float | None
-    """The mean stay, from reaching its core until reaching another's, in the basins' `time_unit`."""
-    lifetime_error: float | None
-    spread: float
-    """Its frames' median distance from its centre, in the space where the basins were found."""
-
-
-@dataclass(frozen=True)
-class Share:
-    """One system's population of one basin, and its shift from the first system's."""
-
-    system: str
-    basin: int
-    population: float
-    population_error: float | None
-    shift: float
-    shift_error: float | None
-    visits: int | None
-    lifetime: float | None
-    lifetime_error: float | None
 
 
 class Basins(Listed, Sequence[Basin]):
@@ -77,38 +42,35 @@ class Basins(Listed, Sequence[Basin]):
 
     def __init__(self, analysis: Analysis):
         self.analysis, self._sampling, self._subject = analysis, analysis.sampling, analysis.subject
+        states, found, per_kt = analysis.states, self._sampling.pooled, self._subject.unit.per_kt
+        self._ensemble = ensemble = states.ensemble
         self.energy_unit = self._subject.unit.name
-        self.labels: np.ndarray = analysis.states.labels
+        self.labels: np.ndarray = states.labels
         """Per frame: its basin's index in this sequence, which is the basin's number less 1."""
-        self.transitions: np.ndarray = self._sampling.pooled.transitions
+        self.transitions: np.ndarray = found.transitions
         """[from, to] counts of passages from one basin's core to another's, within runs."""
 
-        states, found, per_kt = analysis.states, self._sampling.pooled, self._subject.unit.per_kt
-        self._ordered = in_time_order(getattr(states, "points", self._subject.ensemble.points), states.ensemble.runs)
-        self._has_transitions = self._ordered and not any(map(states.ensemble.is_coupled, states.ensemble.systems))
+        points = states.points
+        self._ordered = in_time_order(points, ensemble.runs)
+        self._has_visits = self._ordered and not any(map(ensemble.is_coupled, ensemble.systems))
+        self._verdicts = {name: judge(self._sampling, points, name, self._ordered) for name in ensemble.systems}
         self.kinetics: dict[str, Kinetics] = {
-            name: Kinetics(Rates(states, runs, blocks), name if len(states.ensemble.systems) > 1 else "")
-            for (name, runs), blocks in zip(states.ensemble.systems.items(), self._sampling.blocks, strict=True)
+            name: Kinetics(Rates(states, runs, blocks), self._sampling.systems[name], self._called(name))
+            for (name, runs), blocks in zip(ensemble.systems.items(), self._sampling.blocks, strict=True)
             if not self._why_no_rates
         }
         """Per system; empty where the frames are biased or not in time order."""
         self._only = next(iter(self.kinetics.values())) if len(self.kinetics) == 1 else None
-        columns = {
-            "population": found.shares,
-            "population_error": found.errors,
-            "delta_f": found.delta_f * per_kt,
-            "delta_f_error": found.delta_f_errors * per_kt,
-            "spread": _spreads(states),
-        } | self._stays(found, self._only)
-        values, intervals = {name: json_values(column) for name, column in columns.items()}, found.intervals
+
+        columns = self._columns(found, self._only) | {
+            "delta_f": json_values(found.delta_f * per_kt),
+            "delta_f_error": json_values(found.delta_f_errors * per_kt),
+            "spread": _spreads(states).tolist(),
+            "well_sampled": (~np.any([each.undersampled for each in self._verdicts.values()], axis=0)).tolist(),
+        }
         self._basins = [
-            Basin(
-                **vars(self._subject.frame(row)),
-                **{name: column[index] for name, column in values.items()},
-                number=index + 1,
-                population_interval=None if np.isnan(intervals[index, 0]) else tuple(intervals[index].tolist()),
-            )
-            for index, row in enumerate(states.typical_rows(self._subject.misfit))
+            Basin(**vars(self._subject.frame(row)), number=index + 1, **_row(columns, index))
+            for index, row in enumerate(analysis.typical_rows)
         ]
 
     def __len__(self) -> int:
@@ -121,11 +83,10 @@ class Basins(Listed, Sequence[Basin]):
     def __getitem__(self, index: int | slice) -> Basin | list[Basin]:
         return self._basins[index]
 
-    @cached_property
+    @property
     def time_unit(self) -> str:
         """Either "ps", or "frames" where the input has no times."""
-        ensemble = self._subject.ensemble
-        return self._only.time_unit if self._only else Clock.of(ensemble.origin, ensemble.runs).unit
+        return self._clock.unit
 
     @property
     def passage_time(self) -> np.ndarray:
@@ -156,6 +117,39 @@ class Basins(Listed, Sequence[Basin]):
         return self._only.markovian if self._only else None
 
     @property
+    def converged(self) -> bool:
+        """Whether every basin of 5% or more has a free energy known to 0.5 kT, and nothing drifts."""
+        return not self._subject.suspected_bias and all(each.converged for each in self._verdicts.values())
+
+    @cached_property
+    def verdict(self) -> list[str]:
+        """On convergence, in words: the reasons, what is undersampled, and how much more simulation is needed."""
+        if self._subject.suspected_bias:
+            return ["Not converged: frames that look biased give no free energies without their weights."]
+        return [
+            sentence
+            for name, each in self._verdicts.items()
+            for sentence in verdict.sentences(each, self._clock_of(name), self._called(name))
+        ]
+
+    @property
+    def more_simulation(self) -> float | None:
+        """About how much would bring the errors under 0.5 kT, in `time_unit`. None where that cannot be told."""
+        more = sum(each.more * self._clock_of(name).duration for name, each in self._verdicts.items())
+        return None if self._subject.suspected_bias else json_values(float(more))
+
+    @property
+    def equilibrium_from_transitions(self) -> bool:
+        """Whether the runs have a net flow, so that a Markov model gives the populations, not the count of frames."""
+        return bool(self._ensemble.flows)
+
+    @cached_property
+    def convergence(self) -> dict[str, np.ndarray]:
+        """The `time` used of the longest run, and the (times, basins) `delta_f` that the runs give up to there."""
+        shares, curves = convergence(self.analysis.states)
+        return {"time": shares * self._clock.longest, "delta_f": curves * self._subject.unit.per_kt}
+
+    @property
     def warnings(self) -> list[str]:
         """Those given while the input was read and mapped."""
         return list(self._subject.warnings)
@@ -166,13 +160,12 @@ class Basins(Listed, Sequence[Basin]):
         systems = self._sampling.systems
         first, shares = next(iter(systems.values())), []
         for name, found in systems.items() if len(systems) > 1 else ():
-            errors, shifts = found.errors, found.shares - first.shares
-            unknown = np.isnan(errors + first.errors) & (found is not first)
+            shifts = found.shares - first.shares
+            unknown = np.isnan(found.errors + first.errors) & (found is not first)
             shift_errors = np.where(unknown, np.nan, (found.replicates - first.replicates).std(axis=0))
-            columns = {"population": found.shares, "population_error": errors, "shift": shifts}
-            columns |= {"shift_error": shift_errors} | self._stays(found, self.kinetics.get(name))
-            values = zip(*map(json_values, columns.values()), strict=True)
-            shares += [Share(name, number, *each) for number, each in enumerate(values, 1)]
+            columns = self._columns(found, self.kinetics.get(name))
+            columns |= {"shift": shifts.tolist(), "shift_error": json_values(shift_errors)}
+            shares += [Share(name, index + 1, **_row(columns, index)) for index in range(len(self))]
         return shares
 
     @cached_property
@@ -184,14 +177,13 @@ class Basins(Listed, Sequence[Basin]):
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
             )
         notes += self.analysis.states.notes
+        notes += self._flow_notes()
         if apart := [str(basin.number) for basin in self if basin.delta_f_error is None]:
             notes.append(
-                f"No run goes both ways between basin 1 and basin {', '.join(apart)}. Their populations only show "
+                f"No run goes both ways between basin 1 and basin {listed(apart, 12)}. Their populations only show "
                 "where the runs happened to be, so the difference in free energy is not determined."
             )
-        if rare := [str(b.number) for b in self[1:] if b.delta_f_error and b.visits and b.visits < _FEW_ENTRIES]:
-            notes.append(f"Basin {', '.join(rare)}: entered fewer than {_FEW_ENTRIES} times, so the errors are rough.")
-        elif len(self) > 1 and not all(blocks.long_enough for blocks in self._sampling.blocks):
+        if len(self) > 1 and not all(blocks.long_enough for blocks in self._sampling.blocks):
             notes.append("The runs are only a few correlation times long, so the errors are rough.")
         if self.systems:
             notes.append("Each system counts equally here, however long it ran.")
@@ -207,33 +199,58 @@ class Basins(Listed, Sequence[Basin]):
         """Up to `size` frames of a basin, drawn by weight from the system that its typical frame is in."""
         return sample_structures(self.analysis, self._numbered(number).row, size)
 
+    def committor(self, start: int, end: int) -> np.ndarray:
+        """Per frame: its chance of reaching the core of basin `end` before that of `start`. NaN where not known."""
+        self._ends(start, end)
+        self._need_rates()
+        each_system = [
+            committor(self.analysis.states, each.rates.clock, start - 1, end - 1, name not in self._ensemble.flows)
+            for name, each in self.kinetics.items()
+        ]
+        return np.fmax.reduce(each_system)
+
     def path(self, start: int, end: int) -> Passage:
-        """The lowest-barrier path between two basins, given by number."""
-        first, last = self._numbered(start), self._numbered(end)
-        if first is last:
-            raise InputError(f"A path needs two different basins, and both are {start}.")
-        return Passage(self.analysis, (start, end), (first.row, last.row))
+        """The lowest-barrier path between two basins, given by number, and the transition state between them."""
+        rows = self._ends(start, end)
+        return Passage(self.analysis, (start, end), rows, self.committor(start, end) if self.kinetics else None)
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """The surface with its basins numbered. The options are those of `Surface.plot`."""
         return views.landscape.plot(self.analysis, ax, basins=True, **options)
 
     def plot_convergence(self, ax: "Axes | None" = None) -> "Axes":
-        """Each basin's free energy against the share of the runs used. It should level off inside its band."""
+        """Each basin's free energy against the time used of each run. It should level off inside its band."""
         return views.landscape.plot_convergence(self.analysis, ax)
+
+    def plot_network(self, ax: "Axes | None" = None) -> "Axes":
+        """As `Kinetics.plot_network`. For one of several systems, use `kinetics[name]`."""
+        return self._single().plot_network(ax)
+
+    def plot_timescales(self, ax: "Axes | None" = None) -> "Axes":
+        return self._single().plot_timescales(ax)
+
+    def plot_chapman_kolmogorov(self, ax: "Axes | None" = None) -> "Axes":
+        return self._single().plot_chapman_kolmogorov(ax)
 
     def figure(self, **options: Any) -> "Figure":
         """As `Surface.figure`, with the basins numbered."""
         return views.landscape.figure(self.analysis, basins=True, **options)
 
-    def save(self, folder: str | os.PathLike[str], samples: int = 0) -> dict[str, Any]:
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        samples: int = 0,
+        path: Passage | None = None,
+        nearest: Frame | None = None,
+    ) -> dict[str, Any]:
         """Write each basin's structure, `samples` of its frames, the figures and each frame's basin to a folder.
 
-        Returns `to_dict()` with the structures' paths filled in.
+        A `path` and a `nearest` frame are written too. Returns `to_dict()` with the structures' paths filled in.
         """
-        return save_basins(self.analysis, self.to_dict(), folder, samples)
+        moving = [each for each in self.kinetics.values() if each.populations.transitions.any()]
+        return save_basins(self.analysis, self.to_dict(path, nearest), folder, samples, moving, path, nearest)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, path: Passage | None = None, nearest: Frame | None = None) -> dict[str, Any]:
         """As JSON values."""
         basins = [
             asdict(basin) | {"determined": basin.delta_f_error is not None, "structure": None, "transitions": counts}
@@ -246,8 +263,15 @@ class Basins(Listed, Sequence[Basin]):
             "systems": systems,
             **{name: json_values(getattr(self, name)) for name in KEYS},
             "kinetics": {name: each.to_dict() for name, each in self.kinetics.items()} if systems else {},
+            "converged": self.converged,
+            "verdict": self.verdict,
+            "more_simulation": self.more_simulation,
+            "convergence": {name: json_values(values) for name, values in self.convergence.items()},
+            "equilibrium_from_transitions": self.equilibrium_from_transitions,
             "notes": self.notes,
             "warnings": self.warnings,
+            **({"path": path.to_dict()} if path else {}),
+            **({"nearest": vars(nearest) | {"basin": int(self.labels[nearest.row]) + 1}} if nearest else {}),
         }
 
     def to_dataframe(self) -> "pd.DataFrame":
@@ -262,39 +286,31 @@ class Basins(Listed, Sequence[Basin]):
         return table[[*table.columns[5:], *table.columns[:5]]]
 
     def listings(self) -> list[Listing]:
-        names = self.analysis.grid.names
-        rows = [
-            [
-                str(basin.number),
-                _population(basin),
-                with_error(basin.delta_f, basin.delta_f_error),
-                *(f"{value:.3g}" for value in basin.position),
-                self._subject.cite(basin),
-            ]
-            for basin in self
-        ]
-        header = ["basin", "population (%)", f"free energy ({self.energy_unit})", *names, "typical frame"]
         notes = [*self.notes, *(f"Warning: {text}" for text in self.warnings)]
-        listings = [Listing(self._title(), header, rows, notes)]
-        if self._has_transitions and len(self) > 1:
-            listings.append(self._transitions_listing())
+        axes, cite = self.analysis.grid.names, self._subject.cite
+        listings = [basin_tables.population_table(self, self.energy_unit, axes, cite, notes)]
+        if self._has_visits and len(self) > 1:
+            listings.append(basin_tables.transition_table(self, self.transitions, self.time_unit))
         if self.systems:
-            listings.append(self._systems_listing())
-        if self.systems and self.kinetics and len(self) > 1:
-            by_basin = (self.systems[index :: len(self)] for index in range(len(self)))
-            rows = [[str(each[0].basin), *(self._stay_cells(share)[1] for share in each)] for each in by_basin]
-            listings.append(Listing("Lifetimes by system:", ["basin", *self.kinetics], rows))
-        return listings + [listing for each in self.kinetics.values() for listing in each.listings()]
+            units = {name: each.time_unit for name, each in self.kinetics.items()}
+            listings += basin_tables.system_tables(self.systems, units)
+        listings += [listing for each in self.kinetics.values() for listing in each.listings()]
+        return [*listings, Listing(self.verdict[0], notes=self.verdict[1:])]
 
     def summary(self) -> Listing:
-        """The populations and lifetimes alone, and of many basins only the first."""
-        shown, rest = self[:_MOST_IN_SUMMARY], self[_MOST_IN_SUMMARY:]
-        header, rows = ["basin", "population (%)"], [[str(basin.number), _population(basin)] for basin in shown]
-        if self._only and len(self) > 1:
-            header += ["visits", "lifetime"]
-            rows = [[*row, *self._stay_cells(basin)] for row, basin in zip(rows, shown, strict=True)]
-        others = f"The other {len(rest)} hold {100 * sum(basin.population for basin in rest):.2g}% together."
-        return Listing(self._title(), header, rows, [others] * bool(rest))
+        """The populations, lifetimes and verdict alone, and of many basins only the first."""
+        return basin_tables.summary_table(self, self.time_unit, [*self._flow_notes(), *self.verdict])
+
+    @cached_property
+    def _clock(self) -> Clock:
+        return self._only.rates.clock if self._only else Clock.of(self._ensemble.origin, self._ensemble.runs)
+
+    def _clock_of(self, system: str) -> Clock:
+        return Clock.of(self._ensemble.origin, self._ensemble.systems[system]) if self._called(system) else self._clock
+
+    def _called(self, system: str) -> str:
+        """A system's name, where one is needed."""
+        return system if len(self._ensemble.systems) > 1 else ""
 
     @cached_property
     def _why_no_rates(self) -> str:
@@ -306,40 +322,50 @@ class Basins(Listed, Sequence[Basin]):
             return "No frame resembles the next more than any other: they are not in time order, and give no rates."
         return ""
 
-    def _stays(self, found: Populations, kinetics: Kinetics | None) -> dict[str, np.ndarray]:
-        unknown = np.full(len(found.shares), np.nan)
-        visits = found.visits if self._has_transitions else unknown
-        lifetimes, errors = kinetics.rates.lifetimes if kinetics else (unknown, unknown)
-        return {"visits": visits, "lifetime": lifetimes, "lifetime_error": errors}
+    def _need_rates(self) -> None:
+        if self._why_no_rates:
+            raise InputError(self._why_no_rates)
 
-    def _stay_cells(self, stay: Basin | Share) -> list[str]:
-        return [f"{stay.visits:,}", with_time_error(stay.lifetime, stay.lifetime_error, self.time_unit)]
+    def _single(self) -> Kinetics:
+        self._need_rates()
+        if self._only is None:
+            raise InputError(
+                f"Each system has its own kinetics. Use kinetics[{next(iter(self.kinetics))!r}] and so on."
+            )
+        return self._only
 
-    def _title(self) -> str:
-        brackets = any("(" in _population(basin) for basin in self)
-        return f"{counted(len(self), 'basin')}, with standard errors{' or (95% intervals)' * brackets}:"
+    def _flow_notes(self) -> list[str]:
+        notes = []
+        for name, flow in self._ensemble.flows.items():
+            frames, shares = (
+                np.bincount(self.labels[flow.rows], minlength=len(self)),
+                self._sampling.systems[name].shares,
+            )
+            basin = np.abs(frames / len(flow.rows) - shares).argmax()
+            example = f" Basin {basin + 1} has {frames[basin] / len(flow.rows):.0%} of the frames." * (len(self) > 1)
+            notes.append(
+                f"The runs{f' of {name}' * bool(self._called(name))} have a net flow, so their populations and surface "
+                f"are those of a Markov model at a lag of {time_text(flow.lag, flow.time_unit, 2)}.{example}"
+            )
+        return notes
 
-    def _transitions_listing(self) -> Listing:
-        header = ["basin", "visits", "lifetime"][: 3 if self._only else 2]
-        rows = []
-        for basin, counts in zip(self, self.transitions, strict=True):
-            targets = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            exits = listed([f"{counts[target]:,} to {target + 1}" for target in targets], 4)
-            rows.append([*[str(basin.number), *self._stay_cells(basin)][: len(header)], exits or "none"])
-        return Listing("Transitions are counted between the basins' cores:", [*header, "transitions"], rows)
+    def _columns(self, found: Populations, kinetics: Kinetics | None) -> dict[str, list[Any]]:
+        """What `Basin` and `Share` have in common."""
+        unknown = [None] * len(found.shares)
+        lifetimes, errors = map(json_values, kinetics.rates.lifetimes) if kinetics else (unknown, unknown)
+        return {
+            "population": found.shares.tolist(),
+            "population_error": json_values(found.errors),
+            "population_interval": [None if None in ends else tuple(ends) for ends in json_values(found.intervals)],
+            "visits": found.visits.tolist() if self._has_visits else unknown,
+            "lifetime": lifetimes,
+            "lifetime_error": errors,
+        }
 
-    def _systems_listing(self) -> Listing:
-        first, *others = self._sampling.systems
-        rows = []
-        for basin in self:
-            shares = self.systems[basin.number - 1 :: len(self)]
-            populations = [_percent(share.population, share.population_error) for share in shares]
-            shifts = [with_error(100 * s.shift, s.shift_error and 100 * s.shift_error, "+") for s in shares[1:]]
-            rows.append([str(basin.number), *populations, *shifts])
-        unsure = any(NOT_DETERMINED in row for row in rows)
-        notes = ["A shift is not determined where either system does not both enter and leave that basin."] * unsure
-        header = ["basin", first, *others, *(f"{name} - {first}" for name in others)]
-        return Listing("Populations by system (%):", header, rows, notes)
+    def _ends(self, start: int, end: int) -> tuple[int, int]:
+        if self._numbered(start) is self._numbered(end):
+            raise InputError(f"A path needs two different basins, and both are {start}.")
+        return self[start - 1].row, self[end - 1].row
 
     def _numbered(self, number: int) -> Basin:
         if not 1 <= number <= len(self):
@@ -353,15 +379,5 @@ def _spreads(states: States) -> np.ndarray:
     return np.sqrt([np.median(states.squared_distances(rows, state)) for state, rows in enumerate(samples)])
 
 
-def _population(basin: Basin) -> str:
-    """With its interval where the error would suggest one that goes beyond 0 or 100%."""
-    share, error = basin.population, basin.population_error
-    if error is None or basin.population_interval is None or 1.96 * error <= min(share, 1 - share) + 1e-9:
-        return _percent(share, error)
-    low, high = (100 * end for end in basin.population_interval)
-    digits = 2 if share < 0.5 else 3
-    return f"{100 * share:.{digits}g} ({low:.{digits}g} to {high:.{digits}g})"
-
-
-def _percent(population: float, error: float | None) -> str:
-    return f"{100 * population:.3g}" if error is None else with_error(100 * population, 100 * error)
+def _row(columns: dict[str, list[Any]], index: int) -> dict[str, Any]:
+    return {name: column[index] for name, column in columns.items()}

@@ -1,22 +1,28 @@
 """One system's rates, as users hold them."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold import views
 from mdmanifold.states.kinetics.rates import Rates
+from mdmanifold.states.populations import Populations
 from mdmanifold.views.listing import Listed, Listing, json_values, time_scale, time_text, with_time_error
 from mdmanifold.words import listed
 
-MOST_IN_MATRIX = 6
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+KEYS = ("time_unit", "passage_time", "passage_time_error", "timescales", "timescale_errors", "lag", "markovian")
+_MOST_IN_MATRIX = 6
 
 
 class Kinetics(Listed):
     """Times are in `time_unit`, errors are standard errors, and NaN stands for what is not determined."""
 
-    def __init__(self, rates: Rates, system: str = ""):
-        self.rates, self.system, self.time_unit = rates, system, rates.clock.unit
+    def __init__(self, rates: Rates, populations: Populations, system: str = ""):
+        self.rates, self.populations, self.system, self.time_unit = rates, populations, system, rates.clock.unit
 
     @property
     def passage_time(self) -> np.ndarray:
@@ -47,6 +53,18 @@ class Kinetics(Listed):
         test = self.rates.relaxation.test
         return None if test is None else test.passed
 
+    def plot_network(self, ax: "Axes | None" = None) -> "Axes":
+        """The basins as discs with their populations and lifetimes. An arrow's weight shows its transitions."""
+        return views.kinetics.plot_network(self.rates, self.populations, ax, self.system)
+
+    def plot_timescales(self, ax: "Axes | None" = None) -> "Axes":
+        """The implied timescales against the lag. They should level off."""
+        return views.kinetics.plot_timescales(self.rates, ax)
+
+    def plot_chapman_kolmogorov(self, ax: "Axes | None" = None) -> "Axes":
+        """How the basins empty, by the Markov model and in the runs."""
+        return views.kinetics.plot_chapman_kolmogorov(self.rates, ax)
+
     def to_dict(self) -> dict[str, Any]:
         """As JSON values."""
         return {name: json_values(getattr(self, name)) for name in KEYS}
@@ -55,7 +73,7 @@ class Kinetics(Listed):
         known = self.passage_time[self.passage_time > 0]
         if not len(known):
             return []
-        shown = min(len(self.passage_time), MOST_IN_MATRIX)
+        shown = min(len(self.passage_time), _MOST_IN_MATRIX)
         size, unit = time_scale(float(np.median(known)), self.time_unit)
         rows = [
             [f"from {start + 1}", *("-" if start == end else self._cell(start, end, size) for end in range(shown))]
@@ -95,6 +113,3 @@ class Kinetics(Listed):
 
     def _time(self, value: float) -> str:
         return time_text(value, self.time_unit)
-
-
-KEYS = ("time_unit", "passage_time", "passage_time_error", "timescales", "timescale_errors", "lag", "markovian")

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdmanifold import views
+from mdmanifold.errors import InputError
 from mdmanifold.landscape.paths import lowest_barrier_path, nearest_rows
 from mdmanifold.landscape.surface import free_energy
+from mdmanifold.states.kinetics.committor import transition_state
 from mdmanifold.views.listing import Listed, Listing
+from mdmanifold.words import counted
 from mdmanifold.workflow.analysis import Analysis
 
 if TYPE_CHECKING:
@@ -21,7 +24,9 @@ _STOPS = 21
 class Passage(Listed):
     """The path on the map whose highest free energy is lowest. It need not be the way that the molecule goes."""
 
-    def __init__(self, analysis: Analysis, ends: tuple[int, int], end_rows: tuple[int, int]):
+    def __init__(
+        self, analysis: Analysis, ends: tuple[int, int], end_rows: tuple[int, int], committor: np.ndarray | None
+    ):
         self.analysis, self.ends = analysis, ends
         subject, density, lattice = analysis.subject, analysis.automatic_density, analysis.automatic_density.lattice
         energies = free_energy(density, subject.unit).values
@@ -47,8 +52,19 @@ class Passage(Listed):
         self.frames = [subject.frame(row) for row in dict.fromkeys(rows)]
         """Frames nearest to places along the path, all of one system. They are not consecutive in time."""
 
+        self.committor = committor
+        """Per frame: its chance of reaching the second basin before the first. None where there are no rates."""
+        halfway = [] if committor is None else transition_state(committor, runs)
+        self.transition_state = [subject.frame(row) for row in halfway]
+        """Up to 100 frames of that system whose committor is between 0.4 and 0.6."""
+
     def structures(self) -> "mdtraj.Trajectory":
         return self.analysis.subject.structures([frame.row for frame in self.frames])
+
+    def transition_state_structures(self) -> "mdtraj.Trajectory":
+        if not self.transition_state:
+            raise InputError(self._transition_state_note())
+        return self.analysis.subject.structures([frame.row for frame in self.transition_state])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The free energy along the path."""
@@ -63,6 +79,9 @@ class Passage(Listed):
             views.overlays.draw_path(
                 views.landscape.plot(self.analysis, left, basins=True), self.analysis.grid, self.points
             )
+            if self.transition_state:
+                halfway = np.array([frame.position for frame in self.transition_state])
+                views.overlays.draw_transition_state(left, views.overlays.on_axes(self.analysis.grid, halfway))
             self.plot(right)
         return figure
 
@@ -75,6 +94,7 @@ class Passage(Listed):
             "progress": self.progress.tolist(),
             "profile": [None if np.isnan(energy) else float(energy) for energy in self.profile],
             "frames": [vars(frame) for frame in self.frames],
+            "transition_state": [vars(frame) for frame in self.transition_state],
         }
 
     def listings(self) -> list[Listing]:
@@ -87,4 +107,11 @@ class Passage(Listed):
         rows = [
             [*(f"{value:.3g}" for value in frame.position), self.analysis.subject.cite(frame)] for frame in self.frames
         ]
-        return [Listing(title, [*grid.names, "frame on the way"], rows)]
+        return [Listing(title, [*grid.names, "frame on the way"], rows, [self._transition_state_note()])]
+
+    def _transition_state_note(self) -> str:
+        if self.committor is None:
+            return "Without rates there is no committor, and so no transition state."
+        if not self.transition_state:
+            return "No frame has an even chance of going either way: the runs cross too seldom, or between frames."
+        return f"The transition state: {counted(len(self.transition_state), 'frame')} with a committor of 0.4 to 0.6."

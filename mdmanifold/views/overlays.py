@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from mdmanifold.landscape.surface import Grid
+from mdmanifold.views.listing import time_scale
 from mdmanifold.views.style import ANGLE_COLOURS, PALETTE, colour, plain
 
 _ACCENT = "#D55E00"
@@ -101,6 +102,11 @@ def draw_path(ax: Axes, grid: Grid, points: np.ndarray) -> None:
     ax.plot(*line.T, color=_ACCENT, linewidth=1.3, path_effects=_HALO)
 
 
+def draw_transition_state(ax: Axes, places: np.ndarray) -> None:
+    dots = ax.scatter(*places.T, s=7, color="0.1", edgecolors="white", linewidths=0.3, zorder=3)
+    ax.legend([dots], ["transition state"], loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
+
+
 def draw_profile(ax: Axes, progress: np.ndarray, energies: np.ndarray, unit: str, ends: tuple[int, int]) -> None:
     ax.plot(progress, energies, color=_ACCENT)
     if np.isnan(energies).any():
@@ -111,12 +117,15 @@ def draw_profile(ax: Axes, progress: np.ndarray, energies: np.ndarray, unit: str
     ax.set(xlabel=f"Share of the path from basin {ends[0]} to {ends[1]}", ylabel=f"Free energy ({unit})", xlim=(0, 1))
 
 
-def draw_convergence(ax: Axes, shares: np.ndarray, curves: np.ndarray, errors: np.ndarray, unit: str) -> None:
+def draw_convergence(
+    ax: Axes, times: np.ndarray, curves: np.ndarray, errors: np.ndarray, unit: str, time_unit: str = "share"
+) -> None:
     """Each basin's (steps, basins) free energy as the runs lengthen, with the final value's 95% interval as a band."""
     handles, names = [], []
+    size, time_unit = time_scale(times[-1], time_unit)
     for basin in range(1, min(len(errors), _MOST_IN_LEGEND)):
         known = np.isfinite(errors[basin])
-        handles += ax.plot(100 * shares, curves[:, basin], "-" if known else ":", color=colour(basin))
+        handles += ax.plot(times / size, curves[:, basin], "-" if known else ":", color=colour(basin))
         names.append(f"{basin + 1}" if known else f"{basin + 1}: not determined")
         if known:
             final, margin = curves[-1, basin], 1.96 * errors[basin]
@@ -125,7 +134,8 @@ def draw_convergence(ax: Axes, shares: np.ndarray, curves: np.ndarray, errors: n
         _legend_beside(ax, handles, names, "Basin")
     else:
         ax.text(0.5, 0.5, "one basin only", transform=ax.transAxes, ha="center", va="center")
-    ax.set(xlabel="Share of each run used (%)", ylabel=f"Free energy above basin 1 ({unit})", xlim=(0, 100))
+    ax.set(xlabel=f"Time used of each run ({time_unit})", ylabel=f"Free energy above basin 1 ({unit})")
+    ax.set_xlim(0, times[-1] / size)
 
 
 def draw_ranking(ax: Axes, title: str, names: Sequence[str], scores: Sequence[float]) -> None:

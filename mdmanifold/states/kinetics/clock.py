@@ -46,6 +46,10 @@ class Clock:
         return float((self.lengths - 1) @ self.intervals)
 
     @property
+    def longest(self) -> float:
+        return float(np.max(self.lengths * self.intervals))
+
+    @property
     def tick(self) -> float:
         """The shortest lag that nearly all frames allow."""
         return self._quantile(self.intervals, 0.9)
