@@ -80,11 +80,7 @@ def _is_table(item: Any) -> bool:
 
 
 def frames_of(systems: Systems, plan: Design, source: Source) -> TrajectoryFrames:
-    notes = [*plan.notes, *systems.rows.notes]
-    for index in map(systems.of_input.index, range(len(systems.all))):
-        if (box := plan.whole.repairs[index].ignored_box) is not None:
-            edges = " x ".join(f"{edge:.2g}" for edge in box)
-            notes.append(f"Ignored the box in {systems.inputs[index].reader.name}: {edges} nm is too small to be real.")
+    notes = [*plan.notes, *systems.rows.notes, *plan.whole.notes]
     space = plan.measure.space(plan.identity.labels)
     frames = TrajectoryFrames(plan.whole, plan.measure, space, notes, source, plan.recipe())
     for _ in plan.whole.batches(evenly_spaced(len(frames), PROBE_FRAMES)):  # a blow-up usually lasts to the end
@@ -97,7 +93,7 @@ def _some_distances(item: Input, frames: np.ndarray) -> np.ndarray:
     n_atoms = min(item.reader.n_atoms, 4096)
     first = evenly_spaced(n_atoms, 64)
     atoms, places = np.unique([first, (first + min(5, n_atoms // 2)) % n_atoms], return_inverse=True)
-    xyz = np.nan_to_num(item.reader.read(frames, atoms)[0].astype(np.float64), posinf=0, neginf=0)
+    xyz = np.nan_to_num(item.reader.checked_read(frames, atoms)[0].astype(np.float64), posinf=0, neginf=0)
     ends = xyz[:, places.reshape(2, -1)]
     return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=2)
 

@@ -233,11 +233,11 @@ def _part(line: Timeline, label: str, dt: float | None, likeness: Likeness | Non
 
     peek = None if likeness is None else each_file if len(bundle) > 1 else partial(likeness.peek, bundle[0])
     clock, runs = line.clock, line.runs
-    if runs is None and clock.uneven is not None:
+    if runs is None and (times := clock.uneven) is not None:
         if _overrides(dt, line):
             clock = Clock()
         else:
-            runs = Runs.of(clock.uneven, peek or (lambda frames: np.zeros((len(frames), 1))), line.name)
+            runs = Runs.of(times, peek or (lambda frames: np.zeros((len(frames), 1))), line.name)
     runs = runs or Runs(range(line.length))
     family, precision = (line.system, label, line.in_steps), likeness.precision if likeness else 0
     return Part(line.name, Clock() if runs.coarse else clock, runs, family, peek, precision)

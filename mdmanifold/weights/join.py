@@ -13,7 +13,7 @@ from mdmanifold.record import Origin
 
 NO_ROW = -1
 
-_IN_ORDER = "If its rows are those frames, one for one, give the true time between frames with --dt"
+_IN_ORDER = "If the rows are those frames, one for one, give the true time between frames with --dt"
 _ONE_ROW_EACH = "Give a table with exactly one row for each frame, and the time between frames with --dt."
 
 
@@ -74,10 +74,16 @@ def join(table: Table, origin: Origin, rows: slice) -> np.ndarray:
     stated = frames.assumed_start or (origin.dt_given and not np.isclose(spacing, frames.clock.step, rtol=0.01))
     if stated and frames.length in (len(current), len(table.values)):
         return _in_order(table, frames, frames.file)
+    if (np.diff(frames.time) < 0).any() and len(np.unique(frames.time)) < len(frames.time):
+        raise InputError(
+            f"The times in {frames.file} start again, so its frames cannot be matched to the rows of {table.name}. "
+            "Give each run a file of its own; or, if a converter wrote those times, the true time between frames "
+            "with --dt."
+        )
     if table.runs.starts and (np.diff(time) <= 0).any():
         # A run that was given up early and begun again is the only other run that cannot be the frames' own.
         rivals = any(table.time[run[-1]] >= frames.time.max() for run in table.runs.rows[:-1])
-        if rivals or table.runs.interleaved or (np.diff(frames.time) < 0).any():
+        if rivals or table.runs.interleaved:
             raise _several_runs(table, frames)
     _check_clocks(table.name, time, frames, origin)
 
@@ -148,10 +154,20 @@ def _check_clocks(name: str, time: np.ndarray, frames: _Frames, origin: Origin) 
         if beyond < 1.999:
             raise InputError(f"{doubt} Either could be meant. {_ONE_ROW_EACH}")
         warn(f"{doubt} If it was written later, each frame gets the row of the one before. {_ONE_ROW_EACH}")
-    if own.counts_frames and not origin.dt_given and time.max() > 1.2 * max(end, np.nanmax(origin.time)) + 2:
+    numbered, counted = own.counts_frames or (own.step == 1 and own.start < 0), Clock(time[0], spacing).counts_frames
+    if not (numbered or counted):
+        return
+    longer = time.max() > 1.05 * max(end, np.nanmax(origin.time)) + 2
+    shorter = time.max() + spacing < 0.95 * own.at(frames.length - 1)
+    if numbered and not origin.dt_given and (longer or (shorter and not counted)):
         raise InputError(
             f"{differ} may differ: the frames' times are their numbers, as after a conversion from DCD, and the table "
-            "goes on beyond them. Give the true time between frames with --dt, even if it is 1."
+            "ends elsewhere. Give the true time between frames with --dt, even if it is 1."
+        )
+    if counted and not np.isclose(own.step, 1) and (longer or (shorter and frames.time.max() <= time.max())):
+        warn(
+            f"The times in {name} are 0, 1, 2 and so on, and end at {time.max():.10g}, far from where {frames.file} "
+            "does. If `plumed driver` wrote them without --timestep, they are frame numbers, and the weights are wrong."
         )
 
 

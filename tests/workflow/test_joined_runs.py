@@ -1,11 +1,14 @@
 """Runs that are split, joined or ordered as people really do it give the right free energy, or none."""
 
+from dataclasses import replace
+
 import mdtraj as md
 import numpy as np
 import pandas as pd
 import pytest
 
 import mdmanifold as mm
+from mdmanifold.frames.rereading import reopen
 
 GRID = np.linspace(-2, 2, 4001)
 ENERGY = 4 * (GRID**2 - 1) ** 2 + GRID
@@ -71,3 +74,36 @@ def test_tables_of_different_quantities_are_joined_by_their_times():
     np.testing.assert_array_equal(apart.grid.values, mm.free_energy(both).grid.values)
     with pytest.raises(mm.InputError, match="0 to 3999 ps and 100 rows from 0 to 99 ps"):
         mm.free_energy([both[["time", "x"]], both[["time", "y"]][:100]])
+
+
+def test_every_option_stays_with_its_input_when_parts_are_put_in_order(data, tmp_path):
+    run = md.load(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro")[:120]
+    smaller = run[60:].atom_slice(run.topology.select("not element H"))
+    pieces = {"b2": smaller[30:], "a2": run[30:60], "a1": run[:31], "b1": smaller[:31]}
+    for name, piece in pieces.items():
+        piece.save(tmp_path / f"{name}.xtc")
+        piece[0].save(tmp_path / f"{name}.pdb")
+    paths, tops = ([tmp_path / f"{name}{suffix}" for name in pieces] for suffix in (".xtc", ".pdb"))
+    weights = [1 + piece.time for piece in pieces.values()]
+    job = {"label": [name[0] for name in pieces], "weights": weights, "method": "pca"}
+    mm.embed(paths, top=tops, **job).save(tmp_path / "map.h5")
+
+    result = mm.load(tmp_path / "map.h5")
+    np.testing.assert_array_equal(result.time, np.roll(run.time, 60))
+    assert result.trajectory[::30].tolist() == [3, 0, 2, 1]
+    assert np.ptp(result.log_weight - np.log(1 + result.time)) < 1e-6
+    again = reopen(result.record, paths, tops)
+    for row, frame in [(45, smaller[45]), (100, run[40])]:
+        found = again.structures([row])
+        np.testing.assert_allclose(*(md.compute_phi(each)[1] for each in (found, frame)), atol=0.02)
+
+
+def test_a_table_is_read_again_by_the_rows_that_its_map_took(tmp_path):
+    table = sampled(0 * GRID)[["time", "x"]][:300].assign(y=np.cos(np.arange(300)))
+    pd.concat([table[:200].assign(y=table["y"][:150]).fillna(9), table[150:]]).to_csv(tmp_path / "log.csv", index=False)
+    record = mm.embed(tmp_path / "log.csv", method="pca").record
+    assert record.origin.frame[150] == 200
+    counted_without_repeats = replace(record.origin, frame=np.arange(300), lengths=(300,))  # as in format 1
+    for origin in (record.origin, counted_without_repeats):
+        found = reopen(replace(record, origin=origin)).frames().read(slice(None)).data
+        np.testing.assert_allclose(found, table[["x", "y"]], atol=1e-12)

@@ -132,7 +132,7 @@ def _best_links(candidates: list[tuple[int, int, int, bool]], names: list[str]) 
         common = (len(os.path.commonprefix(both)) for both in (pair, [n[::-1] for n in pair]))  # noqa: RUF071
         return proven, in_order and follows, *common, follows
 
-    links, ended, begun = {}, set(), set()
+    links, ended, begun = dict[int, tuple[int, int]](), set[int](), set[int]()
     for _, equals in groupby(sorted(candidates, key=evidence, reverse=True), evidence):
         free = [(early, late, kept) for early, late, kept, _ in equals if early not in ended and late not in begun]
         earlier, later = Counter(each[0] for each in free), Counter(each[1] for each in free)

@@ -85,11 +85,13 @@ def _behind_rounding(times: np.ndarray) -> Clock | None:
     if not 0 < mean_step < 100 * ROUNDING * abs(times[-1]) < 1e30 or (times.astype(np.float32) != times).any():
         return None
     error, frames = np.spacing(np.abs(times).astype(np.float32)) / 2, np.arange(len(times))
+    centred = frames - frames.mean()
+    slope = centred @ (times.astype(np.float64) - times[0]) / (centred @ centred)
     for digits in range(1, 7):
-        step = float(f"{mean_step:.{digits}g}")
+        step = float(f"{slope:.{digits}g}")
         starts = times - step * frames
         earliest, latest = (starts - error).max(), (starts + error).min()
-        if earliest <= latest + 1e-6 * step:
+        if step > 0 and earliest <= latest + 1e-6 * step:
             whole = round((earliest + latest) / 2 / step) * step
             return Clock(float(np.clip(whole, earliest, latest)), step)
     return None

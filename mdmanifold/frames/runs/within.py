@@ -119,7 +119,8 @@ def _sharing_times(time: np.ndarray, peek: Peek, name: str) -> Runs:
     """
     order, counts = np.argsort(time, kind="stable"), np.unique(time, return_counts=True)[1]
     firsts, width = np.cumsum(counts) - counts, int(np.bincount(counts, counts * (counts > 1)).argmax())
-    tried = _spread(firsts[:-1][(counts[:-1] == width) & (counts[1:] == width)], max(_SAMPLED_ROWS // width, 16))
+    whole = firsts[:-1][(counts[:-1] == width) & (counts[1:] == width)]
+    tried = _spread(whole if len(whole) else firsts[firsts + 2 * width <= len(time)], max(_SAMPLED_ROWS // width, 16))
     if len(tried):
         frames, places = np.unique(order[tried[:, None] + np.arange(2 * width)], return_inverse=True)
         values = peek(frames).astype(np.float64)
@@ -137,5 +138,6 @@ def _sharing_times(time: np.ndarray, peek: Peek, name: str) -> Runs:
             return Runs(range(len(time)), coarse=True)
     raise InputError(
         f"{name} holds up to {counts.max()} frames for one time, as when walkers share a file, and their order "
-        "changes, so they cannot be told apart. Give each walker's own file, or join those end to end with cat."
+        "changes, so they cannot be told apart. Give each walker's own file, join those end to end with cat, or number "
+        'the walkers in a column named "walker".'
     )

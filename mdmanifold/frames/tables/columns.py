@@ -37,10 +37,12 @@ def role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | None
         return "empty" if np.isnan(array).all() else None
     steps = np.diff(present)
     whole = bool((present == np.round(present)).all())
-    if TIME.fullmatch(title) and (title not in ("t", "ts") or _mostly_rises(steps)):
+    if TIME.fullmatch(title) and (title not in ("t", "ts") or _rises(steps, first)):
         return "time"
     # cpptraj heads its first column "Frame" even if it holds times, in a unit that only its user knows.
-    if STEP.fullmatch(title) or re.fullmatch(r"time\s*[(\[].*", title) or (_COUNTER.fullmatch(title) and whole):
+    if (STEP.fullmatch(title) and (whole or first)) or (_COUNTER.fullmatch(title) and whole):
+        return "counter"
+    if re.fullmatch(r"time\s*[(\[].*", title):  # in a unit that says nothing in ps
         return "counter"
     step = np.median(steps) if first and len(steps) >= 3 and (whole or not title) else 0
     if step > 0 and np.mean(np.abs(steps - step) < 0.01 * step) > 0.9:
@@ -50,8 +52,10 @@ def role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | None
     return "bias or weight" if _BIAS.fullmatch(title) else None
 
 
-def _mostly_rises(steps: np.ndarray) -> bool:
-    return bool((steps > 0).any() and np.mean(steps >= 0) > 0.9)
+def _rises(steps: np.ndarray, first: bool) -> bool:
+    """Walkers that share a file repeat each time a few times over. A temperature T stays the same for longer."""
+    rising = np.count_nonzero(steps > 0)
+    return bool(rising > 0.9 * len(steps) or (first and rising**2 > len(steps) and (steps >= 0).all()))
 
 
 def may_be_classes(values: np.ndarray) -> bool:
@@ -63,6 +67,12 @@ def may_be_classes(values: np.ndarray) -> bool:
 def in_blocks(values: np.ndarray) -> bool:
     """Whether no value returns once another has followed it."""
     return np.count_nonzero(values[1:] != values[:-1]) + 1 == len(np.unique(values))
+
+
+def in_turns(values: np.ndarray) -> bool:
+    """Whether the same few values come round and round."""
+    count = len(np.unique(values))
+    return 2 * count <= len(values) and bool((values[count:] == values[:-count]).all())
 
 
 def period_of_unit(title: str) -> float:

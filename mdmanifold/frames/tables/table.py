@@ -58,15 +58,16 @@ class Table:
     def runs(self) -> Runs:
         """By a column that names each row's walker, if the clock does not contradict it; and by the clock."""
         clock, n_rows = self.steps if self.time is None else self.time, len(self.values)
-        walkers = [
-            name for name, role in self.left_out.items() if role == "label" and meaning.RUN.fullmatch(name.lower())
-        ]
+        walkers = [name for name, role in self.left_out.items() if role in ("label", "text")]
+        is_rama = self.kind == "xvg" and list(self.values.columns[:2]) == ["Phi", "Psi"]  # its residues take turns
+        walkers = [name for name in walkers if is_rama or meaning.RUN.fullmatch(name.lower())]
         if not walkers or (clock is not None and (np.diff(clock) > 0).all()):
             return Runs(range(n_rows)) if clock is None else Runs.of(clock, self.peek, self.name)
-        _, firsts, walker = np.unique(self.values[walkers[0]].to_numpy(float), return_index=True, return_inverse=True)
-        each = [np.flatnonzero(walker == number) for number in np.argsort(firsts)]
+        walker, names = self.values[walkers[0]].factorize(use_na_sentinel=False)
+        each = np.split(np.argsort(walker, kind="stable"), np.bincount(walker).cumsum()[:-1])
         if clock is None:
-            return Runs.from_pieces(each) if meaning.in_blocks(walker) else Runs(range(n_rows))
+            ordered = 2 * len(names) <= n_rows and (meaning.in_blocks(walker) or meaning.in_turns(walker))
+            return Runs.from_pieces(each) if ordered else Runs(range(n_rows))
         return Runs.from_pieces([run for rows in each for run in Runs.among(rows, clock, self.peek, self.name).rows])
 
     @property
