@@ -41,6 +41,7 @@ CLOCKS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::mdmanifold.errors.InputWarning")
 @pytest.mark.parametrize(
     ("frame_clock", "table_clock"),
     [("true", name) for name in ("true", "numbers", "ns", "steps")]
