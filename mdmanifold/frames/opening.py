@@ -1,6 +1,7 @@
 """From the user's inputs and options to `Frames`."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Recipe, Source
 
 _FEATURES = ("rmsd", "xyz", "torsions", "distances", "contacts")
-_PRECISION = 0.1  # of the change from frame to frame: what saving the same frames in another format leaves
+_FILE_PRECISION = 0.002  # nm: what saving a frame in another format can change a distance by
 
 
 def open_frames(
@@ -45,7 +46,7 @@ def open_frames(
     _check(options, is_projection=recipe is not None)
     opened = open_inputs(items, as_list(options.top), client)
     timelines = [Timeline(i.reader.name, i.reader.n_frames, i.reader.clock, i.molecules.signature) for i in opened]
-    likeness = Likeness(lambda index, frames: _some_distances(opened[index], frames), _PRECISION)
+    likeness = Likeness(lambda index, frames: _some_distances(opened[index], frames), _same_distances)
     systems = Systems(opened, choose_rows(timelines, options, likeness, separate))
     source = Source(
         tuple(item.topology_name for item in opened),
@@ -88,14 +89,28 @@ def frames_of(systems: Systems, plan: Design, source: Source) -> TrajectoryFrame
     return frames
 
 
-def _some_distances(item: Input, frames: np.ndarray) -> np.ndarray:
-    """Between atoms a few places apart, near the start of the file. Fitting and centring leave them as they are."""
-    n_atoms = min(item.reader.n_atoms, 4096)
+@cache
+def _some_pairs(n_atoms: int) -> tuple[np.ndarray, np.ndarray]:
+    """Atoms a few places apart: those to read, and (2, pairs) places among them."""
     first = evenly_spaced(n_atoms, 64)
     atoms, places = np.unique([first, (first + min(5, n_atoms // 2)) % n_atoms], return_inverse=True)
-    xyz = np.nan_to_num(item.reader.checked_read(frames, atoms)[0].astype(np.float64), posinf=0, neginf=0)
-    ends = xyz[:, places.reshape(2, -1)]
-    return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=2)
+    return atoms, places.reshape(2, -1)
+
+
+def _some_distances(item: Input, frames: np.ndarray) -> np.ndarray:
+    """Fitting and centring leave them as they are. The first atoms of a file are the quickest to decode."""
+    atoms, (first, second) = _some_pairs(min(item.reader.n_atoms, 4096))
+    xyz = item.reader.checked_read(frames, atoms)[0]
+    with np.errstate(all="ignore"):  # a frame that blew up is reported when it is measured
+        squares = np.square(xyz[:, first] - xyz[:, second]).sum(axis=2)
+    return np.sqrt(np.where(np.isfinite(squares), squares, 0))
+
+
+def _same_distances(values: np.ndarray, others: np.ndarray, neighbours: np.ndarray) -> bool:
+    """Some may differ, as they do where a molecule is whole in one file and broken in the other."""
+    moving = np.abs(values - neighbours) > 2 * _FILE_PRECISION
+    same = ((np.abs(values - others) <= _FILE_PRECISION) & moving).sum(axis=1) > 0.9 * moving.sum(axis=1)
+    return bool(same.mean() >= 0.5 and same[-4:].any())
 
 
 def _check(options: InputOptions, is_projection: bool) -> None:

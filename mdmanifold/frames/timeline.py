@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.runs.between import Part, find_copies, link_parts
+from mdmanifold.frames.runs.between import Alike, Part, find_copies, link_parts
 from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.runs.within import Runs, as_array
 from mdmanifold.options.inputs import InputOptions
@@ -41,8 +41,7 @@ class Likeness:
 
     peek: Callable[[int, np.ndarray], np.ndarray]
     """Given an input and ascending frames: (frames, few) numbers, comparable within a system."""
-    precision: float
-    """As `Part.precision`."""
+    alike: Alike
 
 
 @dataclass(frozen=True)
@@ -239,8 +238,8 @@ def _part(line: Timeline, label: str, dt: float | None, likeness: Likeness | Non
         else:
             runs = Runs.of(times, peek or (lambda frames: np.zeros((len(frames), 1))), line.name)
     runs = runs or Runs(range(line.length))
-    family, precision = (line.system, label, line.in_steps), likeness.precision if likeness else 0
-    return Part(line.name, Clock() if runs.coarse else clock, runs, family, peek, precision)
+    family, alike = (line.system, label, line.in_steps), likeness.alike if likeness else lambda *_: False
+    return Part(line.name, Clock() if runs.coarse else clock, runs, family, peek, alike)
 
 
 def _chains(n_parts: int, links: dict[int, tuple[int, int]], copies: dict[int, int]) -> list[list[int]]:

@@ -2,12 +2,14 @@
 
 import pickle
 
+import mdtraj as md
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.frames.opening import open_frames
 from mdmanifold.frames.timeline import Clock, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
 
@@ -157,6 +159,13 @@ def test_a_copy_of_a_run_is_left_out(lab, tmp_path, copy):
         origin = lab.open(paths, top=run.topology).origin()
     assert (origin.run_starts.tolist(), len(origin.frame)) == ([0, 40], 80)
     assert len(lab.open(paths, top=run.topology, label=["a", "a", "b"])) == 80 + len(again)
+
+
+def test_short_runs_of_a_small_broken_molecule_are_no_copies(data):
+    run = md.load(data / "ala2/run1.xtc", top=data / "ala2/ala2.gro")[:1500]
+    frames = open_frames([run[start : start + 10] for start in range(0, 1500, 10)], InputOptions())
+    assert "copy" not in " ".join(frames.notes)
+    assert frames.origin().run_starts.tolist() == [0]
 
 
 def test_a_copy_in_memory_keeps_its_rows_and_is_pointed_out(lab):

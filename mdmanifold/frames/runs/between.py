@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +12,11 @@ import numpy as np
 from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.runs.within import Peek, Runs, as_array
 
-_PROBES = 8
+_PROBES = 16
+
+Alike = Callable[[np.ndarray, np.ndarray, np.ndarray], bool]
+"""Given what `Peek` shows of some frames, of others, and of the first ones' neighbours: whether the others are those
+same frames. The neighbours tell which numbers move at all."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,7 @@ class Part:
     family: object
     """Only inputs of the same atoms and label can belong together."""
     peek: Peek | None
-    precision: float
-    """Two records of one frame differ by less than this share of the difference between successive frames."""
+    alike: Alike
 
     def frames(self, places: np.ndarray) -> np.ndarray:
         kept = self.runs.kept
@@ -44,9 +47,12 @@ class Part:
 
     def values(self, places: np.ndarray) -> np.ndarray:
         assert self.peek is not None
+        if isinstance(self.runs.kept, range) and (places[1:] > places[:-1]).all():
+            return self.peek(self.frames(places))
         frames, order = np.unique(self.frames(places), return_inverse=True)
         return self.peek(frames)[order]
 
+    @cached_property
     def span(self) -> tuple[float, float]:
         """Its first and last time; NaN unless time only rises."""
         if self.clock.uneven is not None and (np.diff(self.clock.at(as_array(self.runs.kept))) <= 0).any():
@@ -64,25 +70,25 @@ def find_copies(parts: Sequence[Part]) -> dict[int, int]:
     pair = cache(lambda index, place: parts[index].values(np.array([place, place + 1])))
     for family in _families(parts, lambda index: len(parts[index]) >= 4 and parts[index].peek is not None):
         family.sort(key=lambda index: -len(parts[index]))
-        spans = np.array([parts[index].span() for index in family])
+        spans = np.array([parts[index].span for index in family])
         seconds = np.array([parts[index].times(np.array([1]))[0] for index in family])
         # Replicas share their first frame, so the second is looked for: at its place, and at its time.
         searches = [(dict.fromkeys(family, 1), set(family), False)]
         for time in np.unique(seconds[np.isfinite(spans[:, 0])]):
             around = [family[k] for k in np.flatnonzero((spans[:, 0] <= time) & (time < spans[:, 1]))]
-            places = {index: min(int(parts[index].before(time)), len(parts[index]) - 2) for index in around}
             if len({(parts[index].clock.start, parts[index].clock.step) for index in around}) > 1:
+                places = {index: min(int(parts[index].before(time)), len(parts[index]) - 2) for index in around}
                 searches.append((places, {family[k] for k in np.flatnonzero(seconds == time)}, True))
         for places, sought, by_time in searches:
             inputs = list(places)
-            first, second = np.stack([pair(*each)[:, :16] for each in places.items()], axis=1)
+            first, second = np.stack([pair(*each) for each in places.items()], axis=1)
+            few = np.ascontiguousarray(first[:, :: first.shape[1] // 8 + 1].T)
             for rank, index in enumerate(inputs):
                 if rank and index in sought and index not in copies:
-                    gaps = np.abs(first[:rank] - first[rank]).mean(axis=1)
-                    original = inputs[gaps.argmin()]
-                    near = gaps.min() <= 0.3 * np.abs(second[rank] - first[rank]).mean()
-                    if near and _holds(parts[original], parts[index], by_time):
-                        copies[index] = copies.get(original, original)
+                    nearest = np.abs(few[:, :rank] - few[:, rank, None]).sum(axis=0).argmin()
+                    apart, usual = (np.abs(each - first[rank]).sum() for each in (first[nearest], second[rank]))
+                    if apart <= usual / 4 and _holds(parts[inputs[nearest]], parts[index], by_time):
+                        copies[index] = copies.get(inputs[nearest], inputs[nearest])
     return copies
 
 
@@ -93,15 +99,14 @@ def link_parts(parts: Sequence[Part], left_out: Sequence[int]) -> dict[int, tupl
     given, if the times agree with it throughout; else the names.
     """
     links: dict[int, tuple[int, int]] = {}
-    spans, usable = np.array([part.span() for part in parts]), set(range(len(parts))).difference(left_out)
+    spans, usable = np.array([part.span for part in parts]), set(range(len(parts))).difference(left_out)
     steps = np.array([part.clock.step for part in parts])
-    values = cache(lambda index, place: parts[index].values(np.array([place, max(place - 1, 0)])))
+    values = cache(lambda index, place: parts[index].values(np.array([place])))
 
     def repeats(early: int, late: int, kept: int) -> bool:
         if kept == len(parts[early]) or parts[early].peek is None:
             return False
-        frame, previous = values(early, kept)
-        return _alike(frame, values(late, 0)[0], previous, parts[early].precision)
+        return parts[early].alike(values(early, kept), values(late, 0), values(early, kept - 1))
 
     for family in _families(parts, lambda index: index in usable and not np.isnan(spans[index, 0])):
         members, fits = np.array(family), list[tuple[int, int, int]]()
@@ -154,10 +159,4 @@ def _holds(original: Part, copy: Part, by_time: bool) -> bool:
     places = original.before(copy.times(own)) if by_time else own
     if places.max() >= len(original):
         return False
-    return _alike(copy.values(own), original.values(places), copy.values(own + 1), copy.precision)
-
-
-def _alike(values: np.ndarray, others: np.ndarray, successors: np.ndarray, precision: float) -> bool:
-    """A few of the numbers may differ, as they do between a molecule that is whole and the same one broken."""
-    apart, usual = (np.quantile(np.abs(values - each), 0.9) for each in (others, successors))
-    return bool(apart < precision * usual)
+    return copy.alike(copy.values(own), original.values(places), copy.values(own + 1))

@@ -61,7 +61,9 @@ def _rises(steps: np.ndarray, first: bool) -> bool:
 def may_be_classes(values: np.ndarray) -> bool:
     """Whether the last of these (rows, columns) holds a few whole numbers, and the others are measurements."""
     last = values[:, -1]
-    return len(last) >= 50 and not (last % 1).any() and (values[:50, :-1] % 1).any() and 1 < len(np.unique(last)) <= 10
+    if len(last) < 50 or (last[:50] % 1).any() or not (values[:50, :-1] % 1).any():
+        return False
+    return not (last % 1).any() and 1 < len(np.unique(last)) <= 10
 
 
 def in_blocks(values: np.ndarray) -> bool:

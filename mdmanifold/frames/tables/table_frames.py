@@ -21,8 +21,6 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin, Recipe, Source
 from mdmanifold.words import abridged, counted
 
-_PRECISION = 0.01  # of the change from row to row: what printing the same rows with fewer digits leaves
-
 
 @dataclass(frozen=True)
 class TableFrames(Frames):
@@ -96,12 +94,18 @@ def _choose_rows(inputs: Sequence[Any], tables: list[Table], options: InputOptio
     """By all the measurements that the tables share, so that the rows are the same whichever columns are taken."""
     shared = set.intersection(*(set(table.measured) for table in tables))
     names = [name for name in tables[0].measured if name in shared]
-    likeness = Likeness(lambda index, frames: tables[index].peek(frames, names), _PRECISION) if names else None
+    likeness = Likeness(lambda index, frames: tables[index].peek(frames, names), _same_rows) if names else None
     timelines = [
         Timeline(_name(source), len(table.values), table.clock, runs=table.runs, in_steps=table.time is None)
         for source, table in zip(inputs, tables, strict=True)
     ]
     return choose_rows(timelines, options, likeness, separate)
+
+
+def _same_rows(values: np.ndarray, others: np.ndarray, neighbours: np.ndarray) -> bool:
+    """In every column that moves, to within the digits that one of the files may lack."""
+    apart, usual = np.abs(values - others).max(axis=0), np.median(np.abs(values - neighbours), axis=0)
+    return bool((usual > 0).any() and (apart <= 0.02 * usual + 1e-6 * np.abs(values).max(axis=0) * (usual == 0)).all())
 
 
 def _name(source: Any) -> str:
@@ -171,7 +175,8 @@ def _periods(tables: list[Table], picked: list[list[str]], data: np.ndarray, per
             f"another input gives it {periods[column]:g}. Convert them to the same unit."
         )
     spans = np.ptp(data, axis=0)
-    for column in np.flatnonzero((periods == 0) & (spans > 3)):
+    circling = np.isclose(spans[:, None], [2 * np.pi, 360], rtol=0.1).any(axis=1)
+    for column in np.flatnonzero((periods == 0) & (circling | np.isin(picked[0], list(tables[0].turns)))):
         name = picked[0][column]
         if tables[0].settings.get(f"periodic_{name}") != "false":
             periods[column] = period_shown(data[:, column], name, tables[0].turns.get(name, 0))

@@ -232,6 +232,13 @@ def test_a_table_saved_twice_counts_once(write):
         assert runs_of(opened(*paths)) == [POINTS.tolist()]
 
 
+def test_replicas_that_share_a_schedule_or_only_count_are_no_copies():
+    pulled = [pd.DataFrame({"centre": 500.5 * np.arange(40), "x": values}) for values in POINTS.T]
+    counts = [pd.DataFrame({"bonds": RANDOM.poisson(mean, 200)}) for mean in [0.05, 1] * 20]
+    for tables in (pulled, counts):
+        assert "copy" not in " ".join(opened(*tables).notes)
+
+
 def test_a_last_column_of_sorted_classes_is_no_feature(write):
     path = write("seeds.txt", text(np.column_stack([ANGLES[:90, 1], np.arange(90) // 30])))
     assert read_table(path).pick(None) == ["column 1"]
