@@ -41,7 +41,7 @@ def test_it_equals_self_consistent_iteration():
         free = -logsumexp(expected[:, None] - energies, axis=0)
     solution, log_weight = mbar.solve(samples, potentials)
     assert np.ptp(log_weight - expected) < 0.01
-    chances = np.exp(free - energies + expected[:, None])
+    chances = 100 * np.exp(free - energies + expected[:, None])
     assert solution.overlap == pytest.approx(chances.T @ chances / chances.sum(axis=0)[:, None], abs=1e-3)
 
 

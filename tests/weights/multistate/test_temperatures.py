@@ -49,7 +49,7 @@ def test_energies_in_files_of_their_own_and_exchanges_that_are_no_transitions(tm
     assert run(["basins", *arguments, "--bias-unit", "kcal/mol"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert abs(found["basins"][1]["delta_f"] - delta_f(300)) < 3 * found["basins"][1]["delta_f_error"]
-    assert not np.any(found["transitions"])
+    assert not np.any([basin["transitions"] for basin in found["basins"]])
 
 
 @pytest.mark.parametrize(
@@ -78,11 +78,11 @@ def test_a_gap_is_named():
 def test_labelled_systems_keep_their_temperatures(wanted):
     options = {"run_temperature": [280, 330], "label": ["cold", "hot"], "energy_column": None, "temperature": wanted}
     tables = [simulate(280), simulate(330)]
-    _, second = basins(tables, **options).to_dict()["basins"]
+    surface = mm.free_energy(tables, "x", bins=2, smoothing=0, **options)
     for table, kelvin, label in zip(tables, options["run_temperature"], options["label"], strict=True):
         share = np.mean(table.x > 5)
         expected = BOLTZMANN * kelvin * np.log((1 - share) / share)
-        assert second["systems"][label]["delta_f"] == pytest.approx(expected, abs=0.01)
+        assert np.diff(surface.systems[label].values) == pytest.approx([expected], abs=0.01)
 
 
 @pytest.mark.parametrize("kelvin", [300, 340])

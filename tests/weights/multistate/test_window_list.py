@@ -34,7 +34,7 @@ def test_a_list_reads_back_however_it_is_typed(folder, rows, dimensions, gap, en
     assert np.array_equal(np.hstack([listed.centres, listed.force_constants]), numbers)
 
 
-@given(st.one_of(st.binary(), st.text("a.dt 7\n#-1e,\"\0n").map(str.encode)))
+@given(st.one_of(st.binary(), st.text('a.dt 7\n#-1e,"\0n').map(str.encode)))
 def test_anything_else_is_read_or_refused(folder, content):
     (folder / "list").write_bytes(content)
     try:

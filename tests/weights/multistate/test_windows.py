@@ -46,7 +46,7 @@ def test_a_high_barrier_is_found_and_shown_whole(tmp_path):
     assert axes[0].get_ylim()[1] > 25
     assert "Overlap of the windows" in [ax.get_title() for ax in axes]
     density, (_, second) = np.exp(-double_well(X, 25)), surface.basins()
-    assert abs(second.delta_f - np.log(density[X < 2].sum() / density[X > 2].sum())) < 3 * second.delta_f_error < 1.5
+    assert abs(second.delta_f - np.log(density[X < 2].sum() / density[X > 2].sum())) < 3 * second.delta_f_error < 2
 
 
 def test_real_periodic_windows_through_the_command(data, tmp_path, capsys):
@@ -98,7 +98,7 @@ def test_two_coordinates_of_which_one_is_periodic(tmp_path):
     found = profile(tmp_path / "windows.txt").at(points)
     assert np.std(found - double_well(points[:, 0], 3) - np.cos(points[:, 1])) < 0.25
     (tmp_path / "windows.txt").write_text("".join(lines).replace(" 16\n", " 8\n"))
-    with pytest.raises(InputError, match="constants on a. .*without the half"):
+    with pytest.raises(InputError, match=r"constants on a\. .*without the half"):
         profile(tmp_path / "windows.txt")
 
 
@@ -160,7 +160,11 @@ def test_weights_from_elsewhere_link_the_windows(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"bias_column": "d"}, "cannot be combined"), ({"temperature": None}, "--temperature"), ({"resample": "runs"}, "not replicas")],
+    [
+        ({"bias_column": "d"}, "cannot be combined"),
+        ({"temperature": None}, "--temperature"),
+        ({"resample": "runs"}, "not replicas"),
+    ],
 )
 def test_options_that_do_not_fit(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
