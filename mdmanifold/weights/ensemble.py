@@ -13,6 +13,7 @@ from mdmanifold.weights.flow import Flow
 from mdmanifold.weights.multistate.coupling import Coupling, couplings, links_runs
 from mdmanifold.weights.multistate.mbar import Mbar, steps_of
 
+_ERROR_PARTS = 12
 _BRUSHED = 0.01
 """A run with less than this share of a state's usual frames was not in it: states overlap on any map."""
 
@@ -99,6 +100,21 @@ class Ensemble:
         usual = np.outer(frames.sum(axis=1), frames.sum(axis=0) / frames.sum())
         visits = (frames.sum(axis=0, keepdims=True) > 0) if supplied else frames > _BRUSHED * usual
         return visits.T @ visits
+
+    def strata(self, rows: np.ndarray) -> np.ndarray:
+        """Per row: its run, where the weights say how much that run counts; else 0. Such runs differ by design."""
+        fixed = links_runs(self.given) or any(map(self.is_coupled, self.systems))
+        return self.origin.run_of(rows) if fixed else np.zeros(len(rows), np.intp)
+
+    def weight_errors(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, some) independent parts of the error that MBAR's offsets give to ln weight; none without MBAR."""
+        errors = np.zeros((len(rows), _ERROR_PARTS * any(map(self.is_coupled, self.systems))))
+        for system, runs in self.systems.items():
+            if (mbar := self._mbar(system)) is not None:
+                own = np.r_[tuple(runs)]
+                inside = np.isin(rows, own)
+                errors[inside] = mbar.weight_errors(np.searchsorted(own, rows[inside]), _ERROR_PARTS)
+        return errors
 
     def blocks(self, system: str, labels: np.ndarray, watched: np.ndarray) -> Blocks:
         """Blocks that outlast the memory of the labels for which `watched` is true."""

@@ -98,6 +98,15 @@ class Mbar:
             add_probabilities(*frames, potentials.terms, potentials.periods, self.offsets, sums)
         return sums
 
+    def weight_errors(self, frames: np.ndarray, parts: int) -> np.ndarray:
+        """(frames, parts): what each of equal parts of the runs does to ln weight, through the offsets."""
+        shifts = np.array([each.sum(axis=0) for each in np.array_split(self.shifts, parts)])
+        errors = np.empty((len(frames), parts))
+        for some in spans(len(frames), 4096):
+            few, count = replace(self, values=self.values[frames[some]]), some.stop - some.start
+            errors[some] = few.makers(np.ones(count), np.arange(count), count) @ -shifts.T
+        return errors
+
     def to_tree(self) -> Tree:
         return vars(self) | {"potentials": dict(vars(self.potentials))}
 
