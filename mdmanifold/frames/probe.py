@@ -72,7 +72,7 @@ class Probe:
         as_given = Sample(xyz, cells_of(boxes))
         steps = as_given.lengths(np.arange(1, len(atoms)), np.arange(len(atoms) - 1))
         # Neighbours set the scale, so that reduced units work too. No real box is five bonds wide, or this crowded.
-        bond = float(np.quantile(steps, 0.25)) if steps.size else 0.0
+        bond = float(_quantile(steps.ravel(), 0.25)) if steps.size else 0.0
         least_width, least_volume = min(5 * bond, 0.6), len(atoms) * min(0.7 * bond**3, 0.004)
         cells = cells_of(boxes, least_width, least_volume)
         ignored = boxes[as_given.cells[:, 6, 1] > cells[:, 6, 1]]
@@ -80,12 +80,12 @@ class Probe:
             xyz, cells, bond, least_width, least_volume, np.linalg.norm(ignored[0], axis=1) if len(ignored) else None
         )
 
-    def distances(self, atoms: np.ndarray, others: np.ndarray, quantile: float = 0.5) -> np.ndarray:
+    def distances(self, atoms: np.ndarray, others: np.ndarray, quantile: float | list[float] = 0.5) -> np.ndarray:
         """The usual distance within each pair of atoms, in nm."""
         if not len(atoms):
             return np.empty(0)
         read, places = np.unique([atoms, others], return_inverse=True)
-        return np.quantile(self.sample(read).lengths(*places.reshape(2, -1)), quantile, axis=0)
+        return _quantile(self.sample(read).lengths(*places.reshape(2, -1)), quantile)
 
     def bonds(self, atoms: np.ndarray) -> np.ndarray:
         """(atoms, atoms) booleans for one molecule's heavy atoms: a bond is little longer than an atom's shortest."""
@@ -96,10 +96,15 @@ class Probe:
         return distances < 1.3 * np.maximum.outer(shortest, shortest)
 
 
+def _quantile(values: np.ndarray, share: float | list[float]) -> np.ndarray:
+    """Along the first axis, without interpolation. On so few values NumPy's own takes several times as long."""
+    return np.sort(values, axis=0)[np.rint(np.multiply(share, len(values) - 1)).astype(np.int64)]
+
+
 def read_together(frames: Sequence[tuple[Reader, np.ndarray]], atoms: np.ndarray) -> Snapshots:
     """As they lie in the files. What is not a number becomes zero: reading such a frame for a row reports it."""
     xyz, boxes = map(np.concatenate, zip(*(reader.checked_read(own, atoms) for reader, own in frames), strict=True))
-    return np.where(np.abs(xyz) < 1e12, xyz, 0), boxes
+    return xyz if -1e12 < xyz.min() <= xyz.max() < 1e12 else np.where(np.abs(xyz) < 1e12, xyz, 0), boxes
 
 
 def evenly_spaced(length: int, count: int) -> np.ndarray:

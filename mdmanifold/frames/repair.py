@@ -89,6 +89,9 @@ def plan_repair(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> Repair
     if sample.cells.any() and box_checks.overlaps_its_images(sample):
         sample = sample.without_box()
     links = _link(molecules, pool, sample)
+    repair = _plan(pool, asked, links, sample)
+    if not sample.cells.any():
+        return repair
     bonded = np.flatnonzero(links.firm & (links.length > 0))
     lengths, across = box_checks.rejoined(sample, bonded, links.parent[bonded])
     if box_checks.distorts_bonds(lengths, across):
@@ -96,8 +99,7 @@ def plan_repair(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> Repair
             f"Molecules are broken in {probe.frames[0][0].name}, and its box rejoins their bonds with wrong lengths. "
             f"{BROKEN_REMEDY}"
         )
-    repair = _plan(pool, asked, links, sample)
-    if len(repair.pieces) > 2 and sample.cells.any() and not across.any() and _is_fitted(repair, probe):
+    if len(repair.pieces) > 2 and not across.any() and _is_fitted(repair, probe):
         return replace(repair, least_width=np.inf, is_fitted=True)
     return repair
 

@@ -5,7 +5,7 @@ import numpy as np
 from mdmanifold.frames.probe import Sample, cells_of, evenly_spaced
 from mdmanifold.kernels import periodic
 
-_CLASH_ATOMS, _CLASH_FRAMES = 400, 5
+_CLASH_ATOMS, _CLASH_FRAMES = 400, 3
 _BOND_ERROR = 0.03  # nm that a rejoined bond may be off by, as with a box that was rounded or not updated
 _STILL = 0.3  # nm that a fitted molecule's centre moves between frames
 

@@ -68,7 +68,9 @@ class DcdReader(Reader):
         if self.box_bytes:
             is_wrong[:, 0, 0] |= np.ndarray(count, marker, data, start, (size,))[frames] != 48
         stored = np.ndarray((count, n_atoms, 3), f"{self.order}f4", data, first + self.marker, (size, 4, axis))
-        xyz = np.multiply(gather(stored, frames, atoms), NM_PER_ANGSTROM, order="C")
+        taken, xyz = gather(stored, frames, atoms), np.empty((len(frames), len(atoms), 3), np.float32)
+        for index in range(3):  # faster than all at once, which goes three numbers at a time
+            np.multiply(taken[:, :, index], NM_PER_ANGSTROM, out=xyz[:, :, index])
         damaged = np.append(frames[np.flatnonzero(is_wrong) // (2 * self.axes)], _holes(stored, frames, atoms, xyz))
         if len(damaged):
             raise self.damaged(damaged.min() + (start > self.start), start + damaged.min() * size)
@@ -85,9 +87,12 @@ def _holes(stored: np.ndarray, frames: np.ndarray, atoms: np.ndarray, xyz: np.nd
     end of the file too, or fill their axis.
     """
     row, place, axis = np.unravel_index(np.flatnonzero(xyz == 0), xyz.shape)
-    frame, around = frames[row, None], (atoms[place, None] + np.arange(1 - _HOLE, _HOLE)) % stored.shape[1]
+    frame, atom, n_atoms = frames[row], atoms[place], stored.shape[1]
+    in_pair = (stored[frame, atom - 1, axis] == 0) | (stored[frame, (atom + 1) % n_atoms, axis] == 0)
+    frame, axis = frame[in_pair, None], axis[in_pair]
+    around = (atom[in_pair, None] + np.arange(1 - _HOLE, _HOLE)) % n_atoms
     if not len(frame):
-        return row
+        return row[:0]
     far = np.where(2 * frame < len(stored), len(stored) - 1, 0)
     lost = (stored[frame, around, axis[:, None]] == 0) & (stored[far, around, axis[:, None]] != 0)
     in_hole = np.any(sliding_window_view(lost, _HOLE, axis=1).all(axis=2), axis=1)

@@ -55,7 +55,7 @@ def check_names(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> None:
     if not bonds:
         return
     own, stems = np.array(bonds).T
-    shortest, longest = (probe.distances(own, stems, quantile) for quantile in (0.25, 0.75))
+    shortest, longest = probe.distances(own, stems, [0.25, 0.75])
     misnamed = np.setdiff1d(own, own[(shortest < _LONGEST_BOND) & (longest > _SHORTEST_BOND)])
     if len(molecules.residues_of(misnamed)) > len(molecules.residues_of(own)) / 4:
         raise InputError(

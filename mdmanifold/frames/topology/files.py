@@ -3,6 +3,7 @@
 The common formats are read here. That is quick for solvated systems, and keeps the file's own names and numbers.
 """
 
+import io
 import json
 import os
 import re
@@ -21,9 +22,8 @@ from mdmanifold.frames.topology.tpr import tpr_atoms
 
 
 def _lines(path: str) -> Iterator[str]:
-    with open_bytes(path) as file:
-        for line in file:
-            yield line.decode("latin-1")
+    with io.TextIOWrapper(open_bytes(path), "latin-1", newline="\n") as file:
+        yield from file
 
 
 def gro_atoms(path: str) -> Iterator[AtomRecord]:

@@ -52,7 +52,10 @@ class Residue:
     def atom(self, *names: str) -> int:
         """The first of these atoms that it has, or -1."""
         own = self.template.atoms
-        return next((self.start + own.index(name) for name in names if name in own), -1)
+        for name in names:
+            if name in own:
+                return self.start + own.index(name)
+        return -1
 
 
 class Molecules:
