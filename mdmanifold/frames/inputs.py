@@ -231,9 +231,18 @@ def _open_amber(path: str, molecules: Molecules | None) -> Reader:
             return open_netcdf(path)
     if molecules is None:
         raise _needs_topology(path)
-    from_amber = topologies.TOPOLOGY_FORMATS.get(suffix_of(molecules.name)) is topologies.prmtop_atoms
-    angles = topologies.prmtop_box_angles(molecules.name) if from_amber else (90, 90, 90)
-    return MdcrdReader(path, molecules.n_atoms, angles)
+    return MdcrdReader(path, molecules.n_atoms, _box_angles(molecules.name))
+
+
+def _box_angles(topology: str) -> tuple[float, float, float]:
+    """Amber's text trajectories leave them out. They are right angles unless the topology has a box."""
+    if topologies.TOPOLOGY_FORMATS.get(suffix_of(topology)) is topologies.prmtop_atoms:
+        return topologies.prmtop_box_angles(topology)
+    if not is_trajectory_file(topology):
+        return 90, 90, 90
+    box = _open_reader(topology).read(np.zeros(1, np.int64), np.zeros(1, np.int64))[1][0].astype(np.float64)
+    a, b, c = box / np.linalg.norm(box, axis=1, keepdims=True).clip(1e-9)
+    return tuple(np.degrees(np.arccos([b @ c, a @ c, a @ b])))
 
 
 def _check_sizes(reader: Reader, molecules: Molecules) -> None:

@@ -5,13 +5,14 @@ parts of a chain between gaps, ligands. A frame is repaired by moving every atom
 then every piece to its partners. Only the atoms asked for, and enough others to keep the links short, are ever read.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.periodic import boxes as box_checks
-from mdmanifold.frames.probe import Probe, Sample, cells_of, evenly_spaced, read_together
+from mdmanifold.frames.probe import PROBE_FRAMES, Probe, Sample, cells_of, evenly_spaced, read_together
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT
@@ -23,6 +24,7 @@ _CONTACT = 1.2  # nm between sampled atoms of pieces that touch
 _BROKEN = 1.2  # nm: no bond is this long
 _WINDOW, _WIDEST_WINDOW = 48, 512  # earlier atoms searched for a link; more within a large residue
 _CONTACT_POINTS, _SHAPE_POINTS = 1500, 128
+_MOST_JUDGED_APART = 8  # inputs; more have too few surveyed frames each to show whether they were fitted
 
 BROKEN_REMEDY = (
     "The box is missing or is not the simulation's, as after a fit, or the topology lists the atoms in another order. "
@@ -48,8 +50,8 @@ class Repair:
     least_volume: float
     ignored_box: np.ndarray | None
     """The edge lengths of a box that cannot be the simulation's."""
-    is_fitted: bool = False
-    """The box is the simulation's, but the atoms were turned within it, so it is not used."""
+    fitted: tuple[Reader, ...] = ()
+    """Inputs whose atoms were turned within their box, which is therefore not used."""
 
     @property
     def atoms(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class Repair:
     def read(self, reader: Reader, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coordinates (frames, atoms, 3), and each frame's status flags."""
         xyz, boxes = reader.checked_read(frames, self.carried)
-        status = self.apply(xyz, boxes)
+        status = self.apply(xyz, np.zeros_like(boxes) if reader in self.fitted else boxes)
         as_read = np.array_equal(self.wanted, np.arange(len(self.carried)))
         return xyz if as_read else xyz.take(self.wanted, axis=1), status
 
@@ -93,27 +95,35 @@ def plan_repair(molecules: Molecules, atoms: np.ndarray, probe: Probe) -> Repair
     if not sample.cells.any():
         return repair
     bonded = np.flatnonzero(links.firm & (links.length > 0))
-    lengths, across = box_checks.rejoined(sample, bonded, links.parent[bonded])
-    if box_checks.distorts_bonds(lengths, across):
+    if box_checks.distorts_bonds(sample, bonded, links.parent[bonded]):
         raise InputError(
             f"Molecules are broken in {probe.frames[0][0].name}, and its box rejoins their bonds with wrong lengths. "
             f"{BROKEN_REMEDY}"
         )
-    if len(repair.pieces) > 2 and not across.any() and _is_fitted(repair, probe):
-        return replace(repair, least_width=np.inf, is_fitted=True)
+    if len(repair.pieces) <= 2:
+        return repair
+    if len(probe.survey) <= _MOST_JUDGED_APART:
+        return replace(repair, fitted=tuple(own[0] for own in probe.survey if _is_fitted(repair, [own])))
+    if _is_fitted(repair, probe.survey):
+        return replace(repair, least_width=np.inf, fitted=(probe.survey[0][0],))
     return repair
 
 
-def _is_fitted(repair: Repair, probe: Probe) -> bool:
+def _is_fitted(repair: Repair, survey: Sequence[tuple[Reader, np.ndarray]]) -> bool:
     points = np.split(repair.points, repair.pieces[1:-1, 1])
-    if not box_checks.is_held_still(read_together(probe.frames, repair.carried)[0][:, points[0]]):
+    few = [survey[index] for index in evenly_spaced(len(survey), PROBE_FRAMES)]
+    few = [(reader, frames[evenly_spaced(len(frames), PROBE_FRAMES // len(few))]) for reader, frames in few]
+    if not box_checks.is_held_still(read_together(few, repair.carried)[0][:, points[0]]):
         return False
-    xyz, boxes = read_together(probe.survey, repair.carried)
+    xyz, boxes = read_together(survey, repair.carried)
     has_box = cells_of(boxes)[:, 6, 1] > 0
     xyz, boxes = xyz[has_box], boxes[has_box]
-    pieces = [xyz[:, own] for own in points]
-    repair.apply(xyz, boxes)
-    return box_checks.was_turned(pieces, [xyz[:, own] for own in points], boxes, _CONTACT)
+    joined = xyz.copy()
+    repair.apply(joined, boxes)
+    is_moved = np.abs(joined - xyz).sum(axis=2) > 0
+    if (is_moved[:, repair.order] != is_moved[:, repair.parents]).any():  # the box mends bonds, so it is right
+        return False
+    return box_checks.was_turned([xyz[:, own] for own in points], [joined[:, own] for own in points], boxes, _CONTACT)
 
 
 def _plan(pool: np.ndarray, asked: np.ndarray, links: _Links, sample: Sample) -> Repair:

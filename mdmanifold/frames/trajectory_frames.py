@@ -15,6 +15,7 @@ from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.completion import Completion
 from mdmanifold.kernels import periodic
 from mdmanifold.record import Recipe, Source
+from mdmanifold.words import listed
 
 _BATCH_ATOMS = 1 << 17  # that are carried through the stages together
 _BATCH_FILE_ATOMS = 1 << 22  # that the frames of a batch hold in the file, whose pages take memory meanwhile
@@ -44,14 +45,14 @@ class WholeFrames:
     @property
     def notes(self) -> list[str]:
         notes = []
-        for reader, repair in {
-            id(r): (f, r) for f, r in zip(self.readers[::-1], self.repairs[::-1], strict=True)
-        }.values():
+        for repair in {id(repair): repair for repair in self.repairs}.values():
             if repair.ignored_box is not None:
+                name = next(f.name for f, own in zip(self.readers, self.repairs, strict=True) if own is repair)
                 edges = " x ".join(f"{edge:.2g}" for edge in repair.ignored_box)
-                notes.append(f"Ignored the box in {reader.name}: {edges} nm is too small to be real.")
-            if repair.is_fitted:
-                notes.append(f"Ignored the box in {reader.name}: the frames were fitted, which does not turn the box.")
+                notes.append(f"Ignored the box in {name}: {edges} nm is too small to be real.")
+            if repair.fitted:
+                names = listed([reader.name for reader in repair.fitted])
+                notes.append(f"Ignored the box in {names}: the frames were fitted, which does not turn the box.")
         if self.exchange is not None:
             notes.append("Identical chains exchange roles, so each frame's chains were named for their roles.")
         return notes

@@ -198,14 +198,15 @@ def make_whole(
     in `pieces` holds where it starts in `order`, where it starts in `points` (atoms that stand for its shape), and its
     usual contact: an atom of its own, or -1, and one of an earlier piece. A last row marks the ends.
     """
+    numbers = xyz.reshape(len(xyz), 3 * xyz.shape[1])
     least_total = 0.0  # of the squared links, were the bonds a fifth of their length
     for link in range(len(order)):
         least_total += limits[link, 0] / 25 if limits[link, 1] < np.inf else 0.0
     for index in range(len(xyz)):
         frame, cell = xyz[index], cells[index]
         size, flags = np.float32(0), 0
-        for atom in range(len(frame)):
-            size += abs(frame[atom, 0]) + abs(frame[atom, 1]) + abs(frame[atom, 2])
+        for place in range(numbers.shape[1]):
+            size += abs(numbers[index, place])
         if not size < 1e15 or (size == 0 and len(frame) > 1):
             status[index] = ALL_ZERO if size == 0 else NOT_FINITE
             continue

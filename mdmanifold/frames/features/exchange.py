@@ -53,12 +53,30 @@ class Exchange:
 
     def relabel(self, xyz: np.ndarray) -> None:
         """In place, for whole frames (frames, atoms, 3)."""
+        self._reorder(xyz, self.points, self.orders)
+
+    def relabel_chains(self, xyz: np.ndarray, atoms: np.ndarray, own: np.ndarray, molecules: Molecules) -> None:
+        """The same for frames of more `atoms`: whole chains follow those of them that are the map's `own`."""
+        chain_of, places = _chain_of(molecules, atoms), np.searchsorted(atoms, own)
+        orders = np.tile(np.arange(len(atoms)), (len(self.orders), 1))
+        for order, images in zip(orders, chain_of[places][self.orders], strict=True):
+            for chain, image in set(zip(chain_of[places], images, strict=True)):
+                if np.count_nonzero(chain_of == chain) != np.count_nonzero(chain_of == image):
+                    return  # they differ in protonation, so one cannot take the other's names
+                order[chain_of == chain] = np.flatnonzero(chain_of == image)
+        self._reorder(xyz, places[self.points], orders)
+
+    def _reorder(self, xyz: np.ndarray, points: np.ndarray, orders: np.ndarray) -> None:
         swaps = _swaps(self.orders, self.points)
         for span in spans(len(xyz), 512):
             frames = xyz[span]
-            best = mismatch(_distances(frames, self.points), self.examples, swaps).min(axis=1).argmin(axis=1)
+            best = mismatch(_distances(frames, points), self.examples, swaps).min(axis=1).argmin(axis=1)
             for order in np.unique(best[best > 0]):
-                frames[best == order] = frames[best == order].take(self.orders[order], axis=1)
+                frames[best == order] = frames[best == order].take(orders[order], axis=1)
+
+
+def _chain_of(molecules: Molecules, atoms: np.ndarray) -> np.ndarray:
+    return np.array([molecules.residues[index].chain for index in molecules.residue_of[atoms]])
 
 
 def chain_orders(
@@ -66,7 +84,7 @@ def chain_orders(
 ) -> np.ndarray:
     """(orders, atoms): the ways to reorder chains that are alike in every system, and in the `uses` of each atom."""
     alike = defaultdict(list)
-    chain_of = np.array([systems[0].residues[index].chain for index in systems[0].residue_of[atoms[0]]])
+    chain_of = _chain_of(systems[0], atoms[0])
     for chain in np.unique(chain_of[chain_of >= 0]) if chain_of.max() > 0 else ():
         places = np.flatnonzero(chain_of == chain)
         keys = (_description(molecules, own[places]) for molecules, own in zip(systems, atoms, strict=True))

@@ -19,19 +19,16 @@ def overlaps_its_images(sample: Sample) -> bool:
     return bool(across > 2 * within + 1)
 
 
-def rejoined(sample: Sample, atoms: np.ndarray, partners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(frames, bonds) each: the length of a bond, and whether it is formed across the box."""
-    lengths = sample.lengths(atoms, partners)
-    direct = sample.xyz.take(atoms, axis=1) - sample.xyz.take(partners, axis=1)
-    return lengths, np.einsum("fbx,fbx->fb", direct, direct) > (lengths + 1e-3) ** 2
-
-
-def distorts_bonds(lengths: np.ndarray, across: np.ndarray) -> bool:
+def distorts_bonds(sample: Sample, atoms: np.ndarray, partners: np.ndarray) -> bool:
     """Whether bonds that are formed across the box come out with other lengths than those within it."""
+    direct = sample.xyz.take(atoms, axis=1) - sample.xyz.take(partners, axis=1)
+    lengths = np.sqrt(np.einsum("fbx,fbx->fb", direct, direct))
+    across = (lengths > sample.cells[:, 6, :1] / 2) & (sample.cells[:, 6, 1:2] > 0)
     if np.count_nonzero(across) < 5 or across.all():
         return False
     cut = across.any(axis=0)
-    own, is_within = lengths[:, cut], ~across[:, cut]
+    lengths[:, cut] = own = sample.lengths(atoms[cut], partners[cut])
+    is_within = ~across[:, cut]
     ordered, count = np.sort(np.where(is_within, own, np.inf), axis=0), is_within.sum(axis=0)
     # A bond that is always cut can only be compared with the others.
     plausible = own.clip(*np.quantile(lengths[~across], [0.05, 0.95]))

@@ -10,7 +10,8 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise, takewhile
+from itertools import groupby, islice, pairwise, takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,10 @@ def _lines(path: str) -> Iterator[str]:
 def gro_atoms(path: str) -> Iterator[AtomRecord]:
     lines = _lines(path)
     count = int(list(islice(lines, 2))[1])
-    for line in islice(lines, count):
-        yield (line[5:10].strip(), line[:5].strip()), line[10:15].strip(), ""
+    for residue, atoms in groupby(islice(lines, count), key=itemgetter(slice(10))):
+        site = (residue[5:].strip(), residue[:5].strip())
+        for line in atoms:
+            yield site, line[10:15].strip(), ""
 
 
 def pdb_atoms(path: str) -> Iterator[AtomRecord]:
@@ -96,7 +99,7 @@ def prmtop_atoms(path: str) -> Iterator[AtomRecord]:
 
 
 def prmtop_box_angles(path: str) -> tuple[float, float, float]:
-    """Amber's text trajectories leave out the angles. A truncated octahedron has three alike."""
+    """The file holds one. A truncated octahedron has three alike."""
     found = re.search(r"%FLAG BOX_DIMENSIONS\s+(?:%.*\s+)+(\S+)", "".join(_lines(path)))
     beta = float(found[1]) if found else 90.0
     return (beta, beta, beta) if abs(beta - 109.47) < 0.1 else (60, 90, 60) if beta == 60 else (90, beta, 90)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class Molecules:
         """There was no topology, so each atom is a residue of its own."""
         self.residues: list[Residue] = []
         self.n_atoms = 0
-        for fields, atoms in groupby(records, key=lambda record: record[0]):
+        for fields, atoms in groupby(records, key=itemgetter(0)):
             _, names, elements = zip(*atoms, strict=True)
             site = Site(*fields)
             digits = site.number.rstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ")

@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import mdmanifold as mm
+from mdmanifold.frames.inputs import read_topology
 
 
 def oligomer(lab, bends, noise=0.005):
@@ -64,6 +65,15 @@ def test_chains_that_keep_their_roles_keep_their_names(lab, motion):
 def test_chains_that_the_user_tells_apart_keep_their_names(lab):
     bent = np.arange(60) % 2
     assert gap(lab.rows(oligomer(lab, np.eye(2)[bent]), fit="chainid 0 and name CA"), bent) > 5
+
+
+def test_whole_chains_follow_the_atoms_of_the_map(lab):
+    bent = np.arange(40) % 2
+    run = oligomer(lab, np.eye(2)[bent])
+    frames, xyz = lab.open(run), run.xyz.copy()
+    frames.whole.exchange.relabel_chains(xyz, np.arange(240), np.arange(1, 240, 5), read_topology(run))
+    np.testing.assert_array_equal(xyz[::2], run.xyz[::2])
+    np.testing.assert_array_equal(xyz[1::2], np.roll(run.xyz[1::2], 120, axis=1))
 
 
 def test_a_saved_map_names_new_chains_in_the_same_way(lab, tmp_path):

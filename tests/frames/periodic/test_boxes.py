@@ -35,7 +35,13 @@ def test_fitted_frames_keep_their_distances(lab, complex_, centre):
     assert np.abs(complex_.xyz - centre).max() > 0.55 * EDGE
     frames = lab.open(lab.boxed(complex_, (EDGE,) * 3), select="all")
     np.testing.assert_array_equal(frames.read(slice(None)).data, complex_.xyz)
-    assert "were fitted" in frames.whole.notes[0]
+    assert "were fitted" in frames.notes[-1]
+
+    raw = lab.wrapped(complex_[:30], (EDGE,) * 3)
+    mixed = lab.rows([lab.boxed(complex_, (EDGE,) * 3), raw], select="all")
+    lab.assert_same_shape(mixed, np.concatenate([complex_.xyz, complex_.xyz[:30]]))
+    parts = [lab.boxed(complex_[start::12], (EDGE,) * 3) for start in range(12)]
+    np.testing.assert_array_equal(lab.rows(parts, select="all"), np.concatenate([part.xyz for part in parts]))
 
 
 @pytest.mark.parametrize("output", ["wrapped", "unwrapped", "bound in another image"])

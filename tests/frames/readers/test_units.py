@@ -91,6 +91,15 @@ def test_amber_text_with_a_replica_line_before_each_frame(lab, peptide, tmp_path
     lab.assert_same_shape(lab.rows(tmp_path / "run.mdcrd", top=peptide), peptide.xyz, atol=2e-4)
 
 
+def test_amber_text_takes_the_angles_of_its_box_from_a_pdb(lab, peptide, tmp_path):
+    wrapped = lab.wrapped(peptide, (3, 3, 3), (109.47,) * 3)
+    lab.boxed(wrapped, (3, 3, 3)).save(str(tmp_path / "run.mdcrd"))
+    wrapped[0].save(tmp_path / "top.pdb")
+    lab.assert_same_shape(lab.rows(tmp_path / "run.mdcrd", top=tmp_path / "top.pdb"), peptide.xyz, atol=5e-4)
+    with pytest.raises(InputError, match="broken"):
+        lab.rows(tmp_path / "run.mdcrd", top=peptide.topology)
+
+
 def test_a_charmm_shape_matrix_that_looks_like_cosines(lab, peptide, tmp_path):
     box = np.array([[30, 0.7, -0.4], [0.7, 30, 0.2], [-0.4, 0.2, 30]])
     xyz = 10 * peptide.xyz + lab.rng.integers(-1, 2, peptide.xyz.shape) @ box
