@@ -98,16 +98,19 @@ def _some_pairs(n_atoms: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _some_distances(item: Input, frames: np.ndarray) -> np.ndarray:
-    """Fitting and centring leave them as they are. The first atoms of a file are the quickest to decode."""
+    """Fitting and wrapping leave them as they are. The first atoms of a file are the quickest to decode."""
     atoms, (first, second) = _some_pairs(min(item.reader.n_atoms, 4096))
-    xyz = item.reader.checked_read(frames, atoms)[0]
+    xyz, boxes = item.reader.checked_read(frames, atoms)
+    vectors = xyz[:, first] - xyz[:, second]
     with np.errstate(all="ignore"):  # a frame that blew up is reported when it is measured
-        squares = np.square(xyz[:, first] - xyz[:, second]).sum(axis=2)
+        if (np.linalg.det(boxes) > 1).all():  # in nm^3: less is no real box
+            vectors -= np.rint(vectors @ np.linalg.inv(boxes)) @ boxes
+        squares = np.square(vectors).sum(axis=2)
     return np.sqrt(np.where(np.isfinite(squares), squares, 0))
 
 
 def _same_distances(values: np.ndarray, others: np.ndarray, neighbours: np.ndarray) -> bool:
-    """Some may differ, as they do where a molecule is whole in one file and broken in the other."""
+    """Some may differ, as they do where a molecule is broken in a file that has lost its box."""
     moving = np.abs(values - neighbours) > 2 * _FILE_PRECISION
     same = ((np.abs(values - others) <= _FILE_PRECISION) & moving).sum(axis=1) > 0.9 * moving.sum(axis=1)
     return bool(same.mean() >= 0.5 and same[-4:].any())

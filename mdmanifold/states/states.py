@@ -1,8 +1,7 @@
 """States as sets of frames, however they were found."""
 
-from functools import cached_property
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 

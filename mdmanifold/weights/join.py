@@ -134,10 +134,11 @@ def _check_clocks(name: str, time: np.ndarray, frames: _Frames, origin: Origin) 
     if abs(spacing / own.step - 1) > 0.01:
         counts = [count for count in {frames.length, frames.run_length} if abs(len(time) - count) <= 1 + count / 100]
         if counts and abs(span / (own.step * frames.run_length) - 1) > 0.1:
+            hint = "" if own.counts_frames else f" ({own.step:g}, if their own times are right)"
             raise InputError(
                 f"{differ} differ: there are {len(time):,} rows for {counts[0]:,} frames, but at other times. "
                 "`plumed driver` and converters write frame numbers where they know no time. "
-                + (f"{_IN_ORDER}, and they are paired in order." if len(time) == frames.length else _ONE_ROW_EACH)
+                + (f"{_IN_ORDER}{hint}, and they are paired in order." if len(time) == frames.length else _ONE_ROW_EACH)
             )
     elif len(time) == frames.length and abs(time[0] - own.start) > spacing / 2 + ROUNDING * abs(own.start):
         raise InputError(

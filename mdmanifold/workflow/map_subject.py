@@ -1,8 +1,5 @@
 """A finished map as the subject of an analysis."""
 
-from mdmanifold.options.landscape import BasinOptions
-from mdmanifold.states.states import States
-from mdmanifold.units import BOLTZMANN
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,8 +14,10 @@ from mdmanifold.frames.rereading import Reread, reopen
 from mdmanifold.landscape.projection import Coordinate, Projection
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import Options, from_settings
-from mdmanifold.options.landscape import SourceOptions
+from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.record import Record
+from mdmanifold.states.states import States
+from mdmanifold.units import BOLTZMANN
 from mdmanifold.words import abridged, counted
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.subject import Subject

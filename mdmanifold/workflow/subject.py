@@ -1,8 +1,5 @@
 """What is analysed: a saved map, or columns of tables. Each knows how to get back to its frames."""
 
-from mdmanifold.landscape.lattice import Lattice
-from mdmanifold.options.landscape import BasinOptions
-from mdmanifold.states.states import States
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdmanifold.errors import InputError
+from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Projection
+from mdmanifold.options.landscape import BasinOptions
+from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
 from mdmanifold.workflow.features import Feature
 

@@ -168,6 +168,13 @@ def test_short_runs_of_a_small_broken_molecule_are_no_copies(data):
     assert frames.origin().run_starts.tolist() == [0]
 
 
+def test_a_copy_that_was_made_whole_is_noticed(data):
+    run = md.load(data / "ala2/run1.xtc", top=data / "ala2/ala2.gro")[:40]
+    broken = run[:]
+    broken.xyz[:, ::2] += run.unitcell_vectors[:, None, 0]
+    assert "Input 2 is a copy" in " ".join(open_frames([run, broken], InputOptions()).notes)
+
+
 def test_a_copy_in_memory_keeps_its_rows_and_is_pointed_out(lab):
     frames = lab.open([run := timed(lab, 10), run[:]])
     assert len(frames) == 20

@@ -71,10 +71,10 @@ def in_blocks(values: np.ndarray) -> bool:
     return np.count_nonzero(values[1:] != values[:-1]) + 1 == len(np.unique(values))
 
 
-def in_turns(values: np.ndarray) -> bool:
-    """Whether the same few values come round and round."""
-    count = len(np.unique(values))
-    return 2 * count <= len(values) and bool((values[count:] == values[:-count]).all())
+def round_length(values: np.ndarray) -> int:
+    """After how many the same values come round again, or 0. The last may have been cut short."""
+    returns = np.flatnonzero(values[1 : len(values) // 2 + 1] == values[0])[:100] + 1
+    return next((count for count in returns.tolist() if (values[count:-1] == values[: -count - 1]).all()), 0)
 
 
 def period_of_unit(title: str) -> float:

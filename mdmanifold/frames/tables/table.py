@@ -64,10 +64,12 @@ class Table:
         if not walkers or (clock is not None and (np.diff(clock) > 0).all()):
             return Runs(range(n_rows)) if clock is None else Runs.of(clock, self.peek, self.name)
         walker, names = self.values[walkers[0]].factorize(use_na_sentinel=False)
+        if clock is None and (count := meaning.round_length(walker)):
+            return Runs.from_pieces([np.arange(first, n_rows, count) for first in range(count)])
         each = np.split(np.argsort(walker, kind="stable"), np.bincount(walker).cumsum()[:-1])
         if clock is None:
-            ordered = 2 * len(names) <= n_rows and (meaning.in_blocks(walker) or meaning.in_turns(walker))
-            return Runs.from_pieces(each) if ordered else Runs(range(n_rows))
+            in_blocks = 2 * len(names) <= n_rows and meaning.in_blocks(walker)
+            return Runs.from_pieces(each) if in_blocks else Runs(range(n_rows))
         return Runs.from_pieces([run for rows in each for run in Runs.among(rows, clock, self.peek, self.name).rows])
 
     @property
@@ -236,7 +238,7 @@ def _interpret(sheet: "Sheet", name: str) -> Table:
 
     left_out, unreadable, time, lost, counters = {}, {}, None, np.empty(0, int), []
     for position, column in enumerate(names):
-        title = sheet.header[position].lower().lstrip("# ")
+        title = sheet.header[position].lower().strip('# "')  # pandas keeps both on OpenMM's first name
         if values[column].dtype.kind not in "biuf":
             numbers, unreadable[column] = _coerce(values[column])
             if numbers is None:

@@ -21,7 +21,7 @@ _START, _STOP = np.array([(at, at + n) for n in (1, 2, 4, 8, 14) for at in range
 _WINDOWS = 1.0 * ((_START[:, None] < np.arange(_BINS + 2)) & (np.arange(_BINS + 2) <= _STOP[:, None]))
 _WIDTH = (_STOP - _START) / (_BINS / 2)
 _BETWEEN = np.flatnonzero((_START >= _BINS // 4 - 2) & (_STOP <= 3 * _BINS // 4 + 2))
-_ON_SIDE = _STOP <= _START[_BETWEEN, None], _START >= _STOP[_BETWEEN, None]
+_ON_SIDE = _START[_BETWEEN, None] >= _STOP, _STOP[_BETWEEN, None] <= _START
 
 
 @dataclass(frozen=True)

@@ -96,9 +96,9 @@ def test_times_with_too_few_digits_are_not_taken_for_walkers():
 
 
 def test_the_residues_of_gmx_rama_are_runs_of_their_own(write):
-    rows = (f"{phi} {psi} {['ALA-2', 'GLY-3'][row % 2]}\n" for row, (phi, psi) in enumerate(POINTS))
+    rows = (f"{phi} {psi} {['ALA-2', 'GLY-3', 'ALA-2'][row % 3]}\n" for row, (phi, psi) in enumerate(POINTS))
     path = write("rama.xvg", '@ xaxis label "Phi"\n@ yaxis label "Psi"\n', *rows)
-    assert runs_of(opened(path)) == [POINTS[::2].tolist(), POINTS[1::2].tolist()]
+    assert runs_of(opened(path)) == [POINTS[first::3].tolist() for first in range(3)]
 
 
 @pytest.mark.parametrize("clock", ["Time (ps)", "Step"])
@@ -115,6 +115,7 @@ def test_an_openmm_log_loses_its_superseded_rows_and_its_bookkeeping(write, cloc
     assert runs_of(frames) == [[[step / 2] for step in range(1, 41)]]
     assert frames.origin().frame.tolist() == [*range(20), *range(28, 48)]
     assert "Dropped 8 rows" in " ".join(frames.notes)
+    assert runs_of(opened(pd.read_csv(frames.origin().files[0]))) == runs_of(frames)
 
 
 def colvars(rows, names=("dist", "rmsd"), times=1):
