@@ -32,7 +32,7 @@ def accuracy(coordinates: list[Coordinate]) -> str:
 def beyond_the_frames(coordinates: list[Coordinate]) -> str:
     return (
         "That holds only for structures like the map's frames. A biased run goes elsewhere, where the error is not "
-        f"known and can be far larger: on blends of two frames it is {_errors(coordinates, 'between', 2)}. "
+        f"known. On blends of two frames it is {_errors(coordinates, 'between', 2)}, and a run can show more. "
         "Free energies that are reweighted by the printed bias do not depend on it."
     )
 

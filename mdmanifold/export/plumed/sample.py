@@ -71,7 +71,7 @@ class Targets:
 
 
 class Sample:
-    """Frames of one system, followed by blends: structures on the straight line between two superposed frames.
+    """Frames of one system, followed by blends: structures about halfway between two superposed frames.
 
     A bias drives a run to where no frame has been. Blends are all that can be known of such places beforehand.
     """
@@ -91,7 +91,7 @@ class Sample:
 
         ends = own[[random.choice(corners, _BLENDS), random.choice(fair, _BLENDS)]]
         first, second = reread.structures(ends.ravel()).xyz.reshape(2, _BLENDS, -1, 3)
-        self._blends = first + (second - first) * random.random((_BLENDS, 1, 1), np.float32)
+        self._blends = first + (second - first) * random.uniform(0.25, 0.75, (_BLENDS, 1, 1)).astype(np.float32)
         self._solute = reread.solute(source)
 
         cv = np.vstack([record.cv[self.rows], restore(record.model).place(self._measured_blends(frames)).cv])
