@@ -12,6 +12,7 @@ import mdmanifold as mm
 
 SYSTEMS = {"ala2": ("ala2/run1.xtc", "ala2/ala2.gro"), "folding": ("folding/folding.xtc", "folding/native.pdb")}
 MAPS = [
+    ("ala2", "kinetic", "rmsd"),
     ("ala2", "diffusion", "rmsd"),
     ("ala2", "sammon", "rmsd"),
     ("ala2", "sketchmap", "rmsd"),
@@ -19,6 +20,7 @@ MAPS = [
     ("ala2", "diffusion", "torsions"),
     ("ala2", "tica", "torsions"),
     ("ala2", "polypca", "xyz"),
+    ("folding", "kinetic", "rmsd"),
     ("folding", "diffusion", "rmsd"),
     ("folding", "sammon", "rmsd"),
     ("folding", "pca", "xyz"),
@@ -27,17 +29,18 @@ MAPS = [
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    heading("PLUMED export", "System", "Method", "Features", "Stated error", "Measured error")
+    heading("PLUMED export", "System", "Method", "Features", "Formulas", "Stated error", "Measured error")
     for system, method, features in MAPS:
         trajectory, top = (DATA / name for name in SYSTEMS[system])
         result = mm.embed(trajectory, top=top, method=method, features=features, progress=False)
         with tempfile.TemporaryDirectory() as folder:
-            stated = result.export(folder, "plumed").errors.values()
+            export = result.export(folder, "plumed")
             subprocess.run(["plumed", "driver", "--mf_xtc", trajectory], cwd=folder, capture_output=True, check=True)
             printed = np.loadtxt(Path(folder) / "COLVAR")[:, 1:]
         measured = np.sqrt(np.mean((printed - result.cv) ** 2, axis=0)) / result.cv.std(axis=0)
-        errors = (", ".join(f"{value:.3f}" for value in values) for values in (stated, measured))
-        row(system, method, features, *errors)
+        errors = (", ".join(f"{value:.3f}" for value in values) for values in (export.errors.values(), measured))
+        formulas = ", ".join("full" if " is computed " in note else "sparse" for note in export.notes[:2])
+        row(system, method, features, formulas, *errors)
 
 
 if __name__ == "__main__":

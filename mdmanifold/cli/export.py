@@ -17,6 +17,7 @@ def export(
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     columns: str | None = None,
     system: str | None = None,
+    formula: Literal["sparse", "full"] = "sparse",
     energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Grid")] = None,
     source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
@@ -37,11 +38,15 @@ def export(
     output
         The file to write, or the folder for plumed. By default, a name that is not in use.
     columns
-        The one or two coordinates of the surface and the basins, as in cv1,cv3.
+        The one or two coordinates of the surface and the basins, as in cv1,cv3. For plumed: those of the commented
+        bias, by default cv1.
     system
         For plumed: the label of the system whose atom numbers to use. By default, the first.
+    formula
+        For plumed. sparse: a few torsions and distances, where they follow the map. full: always the costly formula.
     """
     from mdmanifold.results.sharing import export
     from mdmanifold.workflow.analysis import analyse_map
 
-    print(export(analyse_map(map_file, columns, Options(source, energy, surface)), output, format, system))
+    analysis = analyse_map(map_file, columns, Options(source, energy, surface))
+    print(export(analysis, output, format, system, formula=formula, bias_columns=columns is not None))

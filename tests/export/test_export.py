@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -120,9 +121,10 @@ def test_without_a_name_nothing_is_replaced(weighted, tmp_path, monkeypatch, cap
 @pytest.mark.parametrize(
     ("options", "limit"),
     [
-        ({"landmarks": 400}, 0.1),
+        ({}, 0.1),
+        ({"method": "diffusion", "landmarks": 400}, 0.1),
         ({"method": "sammon", "landmarks": 400}, 0.1),
-        ({"features": "torsions", "landmarks": 400}, 0.1),
+        ({"method": "diffusion", "features": "torsions", "landmarks": 400}, 0.1),
         ({"features": "torsions", "method": "tica"}, 1e-3),
         ({"features": "distances", "method": "pca"}, 1e-3),
         ({"method": "pca", "components": 3}, 1e-3),
@@ -203,3 +205,77 @@ def test_an_edited_plumed_input_is_never_replaced(ala2, tmp_path):
         file.write("RESTRAINT ARG=cv1 AT=0 KAPPA=10\n")
     with pytest.raises(InputError, match="will not be replaced"):
         ala2.export(tmp_path, "plumed")
+
+
+@pytest.fixture(scope="module")
+def two_basins(data):
+    runs = [data / "ala2_300K" / f"{side}_phi.xtc" for side in ("negative", "positive")]
+    return mm.embed(runs, top=data / "ala2/ala2.gro", temperature=300)
+
+
+@pytest.fixture(scope="module")
+def biased(data, tmp_path_factory):
+    """Raw frames from all over the Ramachandran plot, as a trajectory and as its file."""
+    frames = md.load(data / "ala2/metad.xtc", top=data / "ala2/ala2.gro")[::20]
+    frames.save_xtc(str(path := tmp_path_factory.mktemp("biased") / "biased.xtc"))
+    return frames, path
+
+
+def uncomment(folder):
+    text = (folder / "plumed.dat").read_text()
+    block = re.search(r"(?ms)^# metad:.*^# ENDPLUMED", text)[0]
+    (folder / "plumed.dat").write_text(text.replace(block, re.sub(r"(?m)^# ", "", block)))
+    return block
+
+
+@needs_plumed
+def test_two_basins_give_a_coordinate_that_rises_all_the_way_between_them(two_basins, biased, tmp_path):
+    export, (frames, path) = two_basins.export(tmp_path, "plumed"), biased
+    driver(tmp_path, "--mf_xtc", path)
+    cv, phi = np.loadtxt(tmp_path / "COLVAR")[:, 1], md.compute_phi(frames)[1][:, 0]
+    gap = np.flatnonzero(abs(phi) < 0.8)
+    gap = gap[phi[gap].argsort()]
+    slopes = (cv[gap[10:]] - cv[gap[:-10]]) / (phi[gap[10:]] - phi[gap[:-10]]) * np.sign(two_basins.cv[-1, 0])
+    assert 0.3 < slopes.min() < slopes.max() < 1.5
+    assert "No frame has cv1 between" in str(export)
+
+    # The error on the map's own frames is far too low here, and the export says so.
+    measured = np.sqrt(np.mean((cv - two_basins.project(frames).cv[:, 0]) ** 2)) / two_basins.cv[:, 0].std()
+    blends = float(re.search(r"blends of two frames it is (\S+) for cv1", str(export))[1])
+    assert 2 * export.errors["cv1"] < min(measured, blends)
+    assert blends == pytest.approx(measured, rel=0.5)
+
+
+@needs_plumed
+@pytest.mark.parametrize(
+    ("options", "pushed"), [({}, "cv1"), ({"formula": "full"}, "cv1"), ({"columns": "cv1,cv2"}, "cv1,cv2_sum")]
+)
+def test_the_bias_runs_as_it_is_once_uncommented(two_basins, biased, tmp_path, options, pushed):
+    two_basins.export(tmp_path, "plumed", **options)
+    block = uncomment(tmp_path)
+    assert f"METAD ARG={pushed} " in block
+    assert "TEMP=300 " in block
+    driver(tmp_path, "--mf_xtc", biased[1], "--trajectory-stride", "250", "--dump-forces", "forces")
+    printed = read_table(tmp_path / "COLVAR").values
+    assert len(printed) == 251
+    assert (printed["metad.bias"] - printed["metad.rbias"]).iloc[-1] > 1
+    assert (printed["lower.bias"] + printed["upper.bias"]).median() == 0
+    assert "nan" not in (tmp_path / "forces").read_text()
+
+
+def test_a_temperature_is_never_guessed(two_basins, tmp_path):
+    unknown = Result(replace(two_basins.record, settings=two_basins.record.settings | {"temperature": None}))
+    assert "No --temperature was given" in str(unknown.export(tmp_path / "a", "plumed"))
+    assert "TEMP" not in uncomment(tmp_path / "a")
+    unknown.export(tmp_path / "b", "plumed", temperature=310, energy_unit="kcal/mol")
+    assert "TEMP=310 " in uncomment(tmp_path / "b")
+
+
+@needs_plumed
+@pytest.mark.parametrize(
+    "options", [{"components": 4}, {"features": "torsions"}, {"features": "distances"}, {"fit": "resid 0 1"}]
+)
+def test_the_full_formula_of_a_kinetic_map_holds_on_frames_it_never_saw(data, biased, tmp_path, options):
+    result = mm.embed(data / "ala2/run2.xtc", top=data / "ala2/ala2.gro", method="kinetic", stride=6, **options)
+    assert max(result.export(tmp_path, "plumed", formula="full").errors.values()) < 2e-3
+    assert error_of_plumed(result.project(biased[0]), tmp_path, biased[1]).max() < 2e-3

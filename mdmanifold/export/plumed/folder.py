@@ -22,7 +22,10 @@ from mdmanifold.options.keywords import from_settings
 from mdmanifold.record import Record
 from mdmanifold.workflow.map_subject import MapSubject
 
-_REMEDY = "A diffusion map of many frames usually exports well, and kinetic maps, PCA and TICA export exactly."
+_REMEDY = (
+    "A diffusion map of many frames usually exports well. Kinetic maps, PCA and TICA export exactly, unless they have "
+    "thousands of features."
+)
 
 
 def export_plumed(

@@ -22,7 +22,7 @@ from mdmanifold.words import counted
 _MOST_FEATURES = 3000
 _EXACT = 0.03
 # Microseconds that PLUMED takes, with derivatives, for each of these.
-_FEATURE, _PRODUCT, _KERNEL, _RMSD, _RMSD_ATOM = 0.6, 0.01, 0.8, 2.0, 0.05
+_FEATURE, _PRODUCT, _KERNEL, _RMSD, _RMSD_ATOM = 0.6, 0.01, 0.8, 2.0, 0.025
 
 
 @dataclass(frozen=True)
