@@ -19,16 +19,14 @@ class Panels:
         return cls(as_panels(values), len(values))
 
     @classmethod
-    def of_internal_coordinates(
-        cls, frames: np.ndarray, pairs: np.ndarray, quadruples: np.ndarray, logarithmic: bool = False
-    ) -> Self:
-        """Of (frames, atoms, 3): the distances of `pairs`, then the cosines and the sines of torsions `quadruples`."""
+    def of_internal_coordinates(cls, frames: np.ndarray, pairs: np.ndarray, quadruples: np.ndarray) -> Self:
+        """Of (frames, atoms, 3): log distances of `pairs`, then cosines and sines of the torsions `quadruples`."""
         frames = frames.reshape(len(frames), -1, 3)
         if frames.dtype != np.float32:  # centre before rounding: the molecule may be far from the origin
             frames = frames - frames[:, :1]
         flat = np.require(frames.reshape(len(frames), -1), np.float32, ["C", "W"])
         lanes = aligned_empty(-(-len(frames) // LANES), len(pairs) + 2 * len(quadruples), LANES)
-        features.internal_coordinates(flat, pairs, logarithmic, quadruples, aligned_empty(flat.shape[1], LANES), lanes)
+        features.internal_coordinates(flat, pairs, quadruples, aligned_empty(flat.shape[1], LANES), lanes)
         return cls(lanes, len(frames))
 
     @property

@@ -23,17 +23,11 @@ def _step(atoms: np.ndarray, start: int, end: int) -> Any:
 
 @kernel
 def internal_coordinates(
-    frames: np.ndarray,
-    pairs: np.ndarray,
-    logarithmic: bool,
-    quadruples: np.ndarray,
-    atoms: np.ndarray,
-    panels: np.ndarray,
+    frames: np.ndarray, pairs: np.ndarray, quadruples: np.ndarray, atoms: np.ndarray, panels: np.ndarray
 ) -> None:
-    """Fill `panels` with the distances of `pairs`, then the cosines and then the sines of the torsions `quadruples`.
+    """Fill `panels` with the log distances of `pairs`, then the cosines and the sines of the torsions `quadruples`.
 
-    `frames` is (frames, 3 * atoms), and `atoms` is scratch of shape (3 * atoms, LANES). With `logarithmic`, it is
-    the distances' logarithms.
+    `frames` is (frames, 3 * atoms), and `atoms` is scratch of shape (3 * atoms, LANES).
     """
     for panel in range(len(panels)):
         for lane in range(LANES):
@@ -44,7 +38,7 @@ def internal_coordinates(
         for pair in range(len(pairs)):
             x, y, z = _step(atoms, pairs[pair, 0], pairs[pair, 1])
             square = x * x + y * y + z * z
-            store(panels, at + pair * LANES, 0.5 * log(max(square, 1e-12)) if logarithmic else math.sqrt(square))
+            store(panels, at + pair * LANES, 0.5 * log(max(square, 1e-12)))
         at += len(pairs) * LANES
         for torsion in range(len(quadruples)):
             ax, ay, az = _step(atoms, quadruples[torsion, 0], quadruples[torsion, 1])

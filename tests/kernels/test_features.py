@@ -15,9 +15,7 @@ def test_internal_coordinates_against_mdtraj(n_frames, dtype):
     angles = mdtraj.compute_dihedrals(mdtraj.Trajectory(frames, None), quadruples)
     distances = np.linalg.norm(frames[:, pairs[:, 0]].astype(float) - frames[:, pairs[:, 1]], axis=2)
     found = Panels.of_internal_coordinates(frames + (1e6 if dtype is float else 0), pairs, quadruples).values
-    np.testing.assert_allclose(found, np.hstack([distances, np.cos(angles), np.sin(angles)]), atol=1e-4)
-    found = Panels.of_internal_coordinates(frames, pairs, quadruples, logarithmic=True).values
-    np.testing.assert_allclose(found[:, : len(pairs)], np.log(distances), atol=1e-5)
+    np.testing.assert_allclose(found, np.hstack([np.log(distances), np.cos(angles), np.sin(angles)]), atol=1e-4)
 
 
 def test_a_straight_chain_has_finite_torsions():

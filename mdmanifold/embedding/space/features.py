@@ -26,8 +26,9 @@ _ROUNDING_OF_FRAMES = 1e-6  # which are float32
 class Features:
     """(raw - centre) * scale, with a total variance of 1.
 
-    Raw features of frames are the distances of `pairs`, then the cosines and then the sines of the torsions
-    `quadruples`. Those of other rows are their columns, each angle as a point on a circle.
+    Raw features of frames are the logarithms of the distances of `pairs`, which tell a contact from a near miss, then
+    the cosines and the sines of the torsions `quadruples`. Those of other rows are their columns, each angle as a point
+    on a circle.
     """
 
     pairs: np.ndarray
@@ -38,25 +39,21 @@ class Features:
     scale: np.ndarray
     steps: np.ndarray
     """Per column of a table: the even step in which it moves, or 0."""
-    logarithmic: bool = False
-    """Whether the distances' logarithms are taken, which tell a contact from a near miss."""
 
     @classmethod
-    def fit(cls, sample: np.ndarray, metric: Metric, standardize: bool, logarithmic: bool = False) -> "Features":
+    def fit(cls, sample: np.ndarray, metric: Metric, standardize: bool) -> "Features":
         """With `standardize`, the unit of a column does not matter. Outliers have no say."""
-        features = cls._fit(sample, metric, standardize, logarithmic)
+        features = cls._fit(sample, metric, standardize)
         far = features.outliers(features.lengths(sample))
-        return cls._fit(sample[~far], metric, standardize, logarithmic) if far.any() else features
+        return cls._fit(sample[~far], metric, standardize) if far.any() else features
 
     @classmethod
-    def _fit(cls, sample: np.ndarray, metric: Metric, standardize: bool, logarithmic: bool) -> "Features":
+    def _fit(cls, sample: np.ndarray, metric: Metric, standardize: bool) -> "Features":
         none = np.empty(0)
         if metric.name == "rmsd":
-            features = cls(
-                *choose_internal_coordinates(sample.reshape(len(sample), -1, 3)), none, none, none, none, logarithmic
-            )
-            raw = Panels.of_internal_coordinates(sample, features.pairs, features.quadruples, logarithmic).values
-            least = _ROUNDING_OF_FRAMES * abs(raw).max(initial=0)
+            features = cls(*choose_internal_coordinates(sample.reshape(len(sample), -1, 3)), none, none, none, none)
+            raw = Panels.of_internal_coordinates(sample, features.pairs, features.quadruples).values
+            least = _ROUNDING_OF_FRAMES
         else:
             periods = np.zeros(sample.shape[1]) + (0 if metric.periods is None else metric.periods)
             steps = even_steps(sample) if standardize else none
@@ -119,7 +116,7 @@ class Features:
         centre, scale = centre.astype(np.float32), scale.astype(np.float32)
         for span in spans(len(data), 16 * (1 + _NUMBERS_PER_BATCH // (16 * len(centre)))):
             if of_frames:
-                panels = Panels.of_internal_coordinates(data[span], self.pairs, self.quadruples, self.logarithmic)
+                panels = Panels.of_internal_coordinates(data[span], self.pairs, self.quadruples)
             else:  # float32 may hold a column's values only once they are centred and scaled
                 panels = Panels.of(((on_circles(data[span], self.periods) - self.centre) * self.scale).clip(-1e9, 1e9))
             yield panels, *panels.project(centre, scale, axes)

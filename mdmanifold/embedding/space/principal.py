@@ -71,7 +71,7 @@ def principal_space(rows: Rows, metric: Metric, standardize: bool) -> Space:
             variances, axes, centre = classical_scaling(squares, np.ones(len(columns)), DIMENSIONS)
             return Scaling(columns, centre, axes[variances > _FLOOR * variances[0]])
         sample = sample_of(rows, np.arange(len(rows)))
-        features = Features.fit(sample, metric, standardize, logarithmic=True)
+        features = Features.fit(sample, metric, standardize)
         values = features(sample[~features.outliers(features.lengths(sample))])
         axes = leading_axes(values, DIMENSIONS)
         return Projection(features, axes * fixed_signs(values @ axes.T, np.ones(len(values)))[:, None])

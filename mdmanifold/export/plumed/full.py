@@ -60,6 +60,7 @@ def _by_walk(
 
     def write(script: PlumedInput, wanted: list[int]) -> None:
         labels = [label for measure in walk.measures for label in script.features(measure, atoms)]
+        labels[: walk.n_logarithms] = script.logarithms(labels[: walk.n_logarithms])
         script.walk(script.project(labels, walk.axes), walk, wanted)
 
     (count, dimensions), landmarks, error = walk.axes.shape, len(walk.landmarks), targets.error(predicted)

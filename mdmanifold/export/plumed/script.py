@@ -91,6 +91,9 @@ class PlumedInput:
             for number, (label, period) in enumerate(zip(plain, measure.periods, strict=True), 1)
         ]
 
+    def logarithms(self, features: list[str]) -> list[str]:
+        return [self._custom(f"log{number}", [label], "log(x)") for number, label in enumerate(features, 1)]
+
     def linear(self, column: int, features: list[str], slopes: np.ndarray, constant: float) -> None:
         self._section(f"cv{column + 1} is linear in the features.")
         total = self._sum(f"sum{column + 1}", features, slopes)

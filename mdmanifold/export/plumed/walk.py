@@ -20,6 +20,8 @@ class WalkFormula:
 
     measures: list[Measure]
     """They give the features, in this order."""
+    n_logarithms: int
+    """Of so many first features, the logarithm is taken."""
     axes: np.ndarray
     landmarks: np.ndarray
     spacing: np.ndarray
@@ -48,14 +50,16 @@ class WalkFormula:
         )
         slopes = mixing[n_slow:]
         values = model.mixtures_ @ mixing[:n_slow] - np.append(np.zeros(n_copied), model.offset_) - shift @ slopes
-        return cls(measures, axes, model.landmarks_ + shift, np.asarray(model.spacing_, np.float64), values, slopes)
+        spacing = np.asarray(model.spacing_, np.float64)
+        return cls(measures, len(features.pairs), axes, model.landmarks_ + shift, spacing, values, slopes)
 
     @property
     def neighbours(self) -> int:
         return min(NEIGHBOURS, len(self.landmarks))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        points = features @ self.axes
+        distances, others = np.hsplit(features, [self.n_logarithms])
+        points = np.hstack([np.log(distances.clip(1e-6)), others]) @ self.axes
         squares = cdist(points, self.landmarks, "sqeuclidean")
         scales = np.sqrt(np.sort(squares, axis=1)[:, : self.neighbours].mean(axis=1, keepdims=True) + 1e-12)
         exponents = squares / scales / self.spacing
