@@ -54,6 +54,11 @@ def export_plumed(
     assert isinstance(frames, TrajectoryFrames)
     if source in frames.whole.completions:
         raise InputError("This system lacks some of the map's atoms, which PLUMED needs. Embed it, and export that.")
+    if frames.whole.exchange is not None:
+        raise InputError(
+            "This map names identical chains for their roles in each frame, which PLUMED cannot do. Map one chain, "
+            'as with --select "chainid 0 and name CA", and export that.'
+        )
     sample, repair = Sample(record, subject.reread, frames, source), frames.whole.repairs[source]
     coordinates = choose_formulas(record, subject.reread, frames, sample, formula == "full")
     accuracy, worst = remarks.accuracy(coordinates), max(each.error.worst for each in coordinates)
