@@ -85,6 +85,8 @@ def _write_labels(analysis: Analysis, passage: Passage | None, path: Path) -> No
 
     origin = analysis.subject.ensemble.origin
     columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
+    if (ensemble := analysis.states.ensemble).flows:
+        columns["weight"] = (ensemble.weights * len(ensemble)).round(4)
     if passage is not None and passage.committor is not None:
         columns["committor"] = passage.committor.round(3)
     pd.DataFrame(columns).to_csv(path, index=False)

@@ -119,13 +119,11 @@ class Basins(Listed, Sequence[Basin]):
     @property
     def converged(self) -> bool:
         """Whether every basin of 5% or more has a free energy known to 0.5 kT, and nothing drifts."""
-        return not self._subject.suspected_bias and all(each.converged for each in self._verdicts.values())
+        return all(each.converged for each in self._verdicts.values())
 
     @cached_property
     def verdict(self) -> list[str]:
         """On convergence, in words: the reasons, what is undersampled, and how much more simulation is needed."""
-        if self._subject.suspected_bias:
-            return ["Not converged: frames that look biased give no free energies without their weights."]
         return [
             sentence
             for name, each in self._verdicts.items()
@@ -136,7 +134,7 @@ class Basins(Listed, Sequence[Basin]):
     def more_simulation(self) -> float | None:
         """About how much would bring the errors under 0.5 kT, in `time_unit`. None where that cannot be told."""
         more = sum(each.more * self._clock_of(name).duration for name, each in self._verdicts.items())
-        return None if self._subject.suspected_bias else json_values(float(more))
+        return json_values(float(more))
 
     @property
     def equilibrium_from_transitions(self) -> bool:
@@ -316,8 +314,6 @@ class Basins(Listed, Sequence[Basin]):
     def _why_no_rates(self) -> str:
         if self._subject.ensemble.is_reweighted:
             return "The frames are reweighted, so their transitions are no measure of kinetics, and give no rates."
-        if self._subject.suspected_bias:
-            return "The frames look biased, so their transitions are no measure of kinetics, and give no rates."
         if not self._ordered:
             return "No frame resembles the next more than any other: they are not in time order, and give no rates."
         return ""

@@ -2,8 +2,10 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.ticker import LogLocator
 
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.populations import Populations
@@ -89,8 +91,9 @@ def plot_timescales(rates: Rates, ax: Axes | None) -> Axes:
         ends, (low, high) = np.array(ax.get_xlim()), ax.get_ylim()
         faster = ax.fill_between(ends, min(low, ends[0]), ends, color="0.92", linewidth=0, zorder=0)
         used = ax.axvline(model.lag / size, color="0.3", linestyle=":", linewidth=1)
-        ax.set(xlim=ends, ylim=(low, high), title="Relaxation times, with 95% intervals")
-        ax.legend([used, faster], ["lag used", "faster than the lag"], loc="lower right")
+        ax.set(xlim=ends, ylim=(low, high * (high / low) ** 0.15), title="Relaxation times, with 95% intervals")
+        ax.legend([used, faster], ["lag used", "faster than the lag"], loc="upper left")
+        _plain_ticks(ax.xaxis, ax.yaxis)
     return ax
 
 
@@ -110,6 +113,7 @@ def plot_chapman_kolmogorov(rates: Rates, ax: Axes | None) -> Axes:
         ax.set(xscale="log", ylim=(0, 1.03), xlabel=f"Time ({unit})", ylabel="Chance of being in the same basin")
         ax.set_title(f"Chapman-Kolmogorov test: {'passed' if test.passed else 'failed'}\nlines: model, dots: runs")
         ax.legend(title="Basin", loc="upper left", bbox_to_anchor=(1, 1))
+        _plain_ticks(ax.xaxis)
     return ax
 
 
@@ -121,6 +125,15 @@ def _ring_order(counts: np.ndarray) -> np.ndarray:
         return np.arange(len(counts))
     distances = 1 / np.log(2 + counts + counts.T)[np.triu_indices(len(counts), 1)]
     return leaves_list(linkage(distances, "average", optimal_ordering=True))
+
+
+def _plain_ticks(*axes: Axis) -> None:
+    """Ordinary numbers on logarithmic axes."""
+    for axis in axes:
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("")
 
 
 def _xy(place: complex) -> tuple[float, float]:

@@ -59,10 +59,11 @@ class Relaxation:
 
     @cached_property
     def chosen(self) -> int:
-        """The first lag beyond which no timescale rises, as long as the lag is short enough to show it."""
+        """The first lag of a plateau: no slow timescale rises up to eight times that lag, where it can be seen."""
         allowed = np.maximum(_LEVEL * self.implied, self.implied_errors)
         floors = np.where(self.implied > 2 * self.lags[:, None], self.implied - allowed, 0)[:, :3]
-        return next(i for i, times in enumerate(np.nan_to_num(self.implied[:, :3])) if (times >= floors[i:]).all())
+        slowest = np.nan_to_num(self.implied[:, :3])
+        return next(index for index, times in enumerate(slowest) if (times >= floors[index : index + 4]).all())
 
     @property
     def lag(self) -> float:
