@@ -53,7 +53,7 @@ def test_real_periodic_windows_through_the_command(data, tmp_path, capsys):
     options = ["--windows", str(data / "umbrella" / "windows.dat"), "--temperature", "300", "--begin", "10", "--json"]
     assert run(["fes", *options, "--errors", "-o", str(tmp_path / "fes.dat")]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert found["basins"][-1]["delta_f"] == pytest.approx(7.61, abs=0.05)
+    assert KT * np.log(1 / found["basins"][-1]["population"] - 1) == pytest.approx(7.61, abs=0.05)
     assert 0.5 < found["basins"][-1]["delta_f_error"] < 2
     assert np.sum(found["overlap"][""]["matrix"], axis=1) == pytest.approx(1, abs=1e-4)
     assert np.loadtxt(tmp_path / "fes.dat").shape == (len(found["error"]), 4)
