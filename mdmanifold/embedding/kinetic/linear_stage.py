@@ -23,7 +23,7 @@ from mdmanifold.sampling import stratified_sample
 MOST_SLOW = 10
 _PAIRS, _TRIAL_PAIRS = 32_000, 12_000
 _RIDGE = 50
-_DISTANCES, _TORSIONS, _COLUMNS = 60, 128, 400  # principal components that stand in for more
+_PER_KIND, _COLUMNS = 128, 400  # principal components that stand in for more distances or torsions; columns
 _FRAMES_PER_COMPONENT = 20
 _KEPT = 0.8  # of the slowest motion's correlation, which a longer lag must leave
 _LAGS_IN_INPUT = 100
@@ -106,14 +106,16 @@ def leftover_axes(covariance: np.ndarray, taken: np.ndarray, count: int) -> np.n
 
 def _reduction(features: Features, sample: np.ndarray, n_frames: int) -> Projection:
     """Each kind of feature by itself, since the many small motions of torsions would crowd out those of distances."""
-    values = features(sample)
-    limits = (_COLUMNS,) if len(features.periods) else (_DISTANCES, _TORSIONS)
-    affordable = max(n_frames // _FRAMES_PER_COMPONENT, DIMENSIONS)
-    parts = [
-        leading_axes(values[:, block], min(limit, affordable))
-        for block, limit in zip(features.blocks, limits, strict=False)
-    ]
-    return Projection(features, block_diag(*parts))
+    values, distances = features(sample), slice(len(features.pairs))
+    # Each distance counts by its changes in length, or the jitter of near neighbours would drown a slow loop.
+    factors, lengths = np.ones(values.shape[1], np.float32), np.exp(features.centre[distances])
+    variances = values[:, distances].var(axis=0)
+    factors[distances] = lengths * np.sqrt(variances.sum() / (variances @ lengths**2 or 1))
+    values *= factors
+    limit = _COLUMNS if len(features.periods) else _PER_KIND
+    count = min(limit, max(n_frames // _FRAMES_PER_COMPONENT, DIMENSIONS))
+    parts = [leading_axes(values[:, block], count) for block in features.blocks]
+    return Projection(features, block_diag(*parts) * factors)
 
 
 def _choose_lag(rows: Rows, starts: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> int:
