@@ -41,14 +41,14 @@ class HingedProtein:
         return paths
 
 
-def hinged_protein(n_frames=8000, transitions=80, seed=0, shift=0.3):
+def hinged_protein(n_frames=8000, transitions=80, seed=0, shift=0.3, jitter=0.04):
     """Three domains swing by nanometres within two frames, while two loops of five residues switch by `shift` nm."""
     rng = np.random.default_rng(seed)
     renewal = transitions / n_frames / (1 - _POPULATIONS @ _POPULATIONS)
     labels = switching(rng, n_frames, 1 / renewal, _POPULATIONS)
 
     native = _three_bundles()
-    xyz = native + 0.04 * rng.standard_normal((n_frames, *native.shape), np.float32)
+    xyz = native + jitter * rng.standard_normal((n_frames, *native.shape), np.float32)
     for state, loop in enumerate(_LOOPS, 1):
         outward = native[loop].mean(axis=0) - native.reshape(3, -1, 3)[loop.start // _DOMAIN].mean(axis=0)
         taper = np.array([0.6, 1, 1, 1, 0.6])[:, None]

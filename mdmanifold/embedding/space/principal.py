@@ -20,6 +20,7 @@ DIMENSIONS = 12
 """Of `Record.space`."""
 _SAMPLE, _NUMBERS = 3000, 12_000_000
 _SCALED_POINTS = 256
+_TORSION_WEIGHT = 1 / 3  # without time to sift them, the torsions of an unfolded chain would blur every valley
 _FLOOR = 1e-6  # of the greatest variance: what float32 products still hold
 
 
@@ -72,6 +73,8 @@ def principal_space(rows: Rows, metric: Metric, standardize: bool) -> Space:
             return Scaling(columns, centre, axes[variances > _FLOOR * variances[0]])
         sample = sample_of(rows, np.arange(len(rows)))
         features = Features.fit(sample, metric, standardize)
+        if len(features.pairs):
+            features.scale[len(features.pairs) :] *= _TORSION_WEIGHT
         values = features(sample[~features.outliers(features.lengths(sample))])
         axes = leading_axes(values, DIMENSIONS)
         return Projection(features, axes * fixed_signs(values @ axes.T, np.ones(len(values)))[:, None])

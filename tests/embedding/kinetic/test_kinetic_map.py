@@ -133,6 +133,11 @@ def test_the_loops_of_a_hinged_protein_are_found_with_any_seed():
     assert share_nearest_own_centre(by_geometry, protein.labels) < 0.6
 
 
+def test_the_loops_are_found_under_the_jitter_of_every_atom():
+    protein = hinged_protein(4000, transitions=40, jitter=0.07)
+    assert share_nearest_own_centre(fitted(protein.trajectory.xyz)[1].space, protein.labels) > 0.97
+
+
 def test_folding_stays_slower_than_by_tica_on_held_out_frames(data):
     """The score is the sum of the three greatest squared autocorrelations, two frames on."""
     frames = mdtraj.load(data / "folding/folding.xtc", top=data / "folding/native.pdb")[:8320]

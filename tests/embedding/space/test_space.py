@@ -95,6 +95,12 @@ def test_all_geometric_methods_share_one_space(data):
     np.testing.assert_allclose(first, second, atol=1e-3)
 
 
+def test_geometry_alone_shows_the_folded_state(data):
+    result = mm.embed(data / "folding/folding.xtc", top=data / "folding/native.pdb", method="pca")
+    shares = np.bincount(result.basins().labels) / len(result.cv)
+    assert len(shares) > 1 and shares.max() == pytest.approx(0.5, abs=0.06)
+
+
 def test_subspace_iteration_against_the_singular_vectors(rng):
     values = (rng.normal(size=(600, 400)) * 0.9 ** np.arange(400)).astype(np.float32)
     exact = np.linalg.svd(values.astype(float), full_matrices=False)[2][:5]
