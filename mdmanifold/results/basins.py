@@ -23,7 +23,7 @@ from mdmanifold.states.ordering import in_time_order
 from mdmanifold.states.populations import Populations, convergence
 from mdmanifold.states.states import States
 from mdmanifold.views import verdict
-from mdmanifold.views.listing import Listed, Listing, json_values, time_text
+from mdmanifold.views.listing import Listed, Listing, json_values
 from mdmanifold.words import listed
 from mdmanifold.workflow.analysis import Analysis
 from mdmanifold.workflow.subject import Frame
@@ -339,10 +339,7 @@ class Basins(Listed, Sequence[Basin]):
             )
             basin = np.abs(frames / len(flow.rows) - shares).argmax()
             example = f" Basin {basin + 1} has {frames[basin] / len(flow.rows):.0%} of the frames." * (len(self) > 1)
-            notes.append(
-                f"The runs{f' of {name}' * bool(self._called(name))} have a net flow, so their populations and surface "
-                f"are those of a Markov model at a lag of {time_text(flow.lag, flow.time_unit, 2)}.{example}"
-            )
+            notes.append(verdict.flow_note(flow, self._called(name)) + example)
         return notes
 
     def _columns(self, found: Populations, kinetics: Kinetics | None) -> dict[str, list[Any]]:

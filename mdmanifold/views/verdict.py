@@ -5,6 +5,7 @@ import numpy as np
 from mdmanifold.states.convergence import FEWEST_SAMPLES, MAJOR, TOLERANCE, Difference, Verdict
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.views.listing import time_text
+from mdmanifold.weights.flow import Flow
 from mdmanifold.words import listed
 
 
@@ -17,6 +18,13 @@ def sentences(verdict: Verdict, clock: Clock, system: str = "") -> list[str]:
         enough = np.flatnonzero(verdict.present & ~verdict.undersampled)
         words.append(f"Undersampled: {_basins(lacking)}." + f" Well sampled: {_basins(enough)}." * bool(len(enough)))
     return words
+
+
+def flow_note(flow: Flow, system: str) -> str:
+    return (
+        f"The runs{f' of {system}' * bool(system)} have a net flow, so the populations and the surface are those of a "
+        f"Markov model at a lag of {time_text(flow.lag, flow.time_unit, 2)}."
+    )
 
 
 def _merits(verdict: Verdict) -> list[str]:

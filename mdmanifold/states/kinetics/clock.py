@@ -9,6 +9,7 @@ from mdmanifold.record import Origin
 
 _GAP = 4
 """A step this many times as long as those beside it means that frames are missing."""
+_UNEVEN = 0.01
 _ENOUGH_PAIRS = 65_536
 
 
@@ -30,10 +31,10 @@ class Clock:
             strides = np.diff(origin.frame[runs[(stops - starts).argmax()]][:100])
             stride = np.median(strides[strides > 0]) if (strides > 0).any() else 1.0
             return cls(starts, stops, np.full(len(starts), stride), "frames")
-        gaps = _gaps(origin)
-        gaps = gaps[(gaps > starts[0]) & (gaps < stops[np.searchsorted(starts, gaps) - 1])]
-        if len(gaps):
-            starts, stops = np.sort(np.append(starts, gaps)), np.sort(np.append(stops, gaps))
+        breaks = _breaks(origin)
+        breaks = breaks[(breaks > starts[0]) & (breaks < stops[np.searchsorted(starts, breaks) - 1])]
+        if len(breaks):
+            starts, stops = np.sort(np.append(starts, breaks)), np.sort(np.append(stops, breaks))
             intervals = _intervals(origin.time, starts, stops)
         return cls(starts, stops, intervals, "ps")
 
@@ -87,12 +88,16 @@ def _intervals(time: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.nd
     return intervals
 
 
-def _gaps(origin: Origin) -> np.ndarray:
-    """The rows before which frames are missing. Late times in single precision stand still and jump: that is none."""
+def _breaks(origin: Origin) -> np.ndarray:
+    """The rows before which frames are missing, or the spacing changes, by more than single precision explains."""
     steps = np.diff(origin.time)
-    steps[origin.run_starts[1:] - 1] = 0
-    beside = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))[: len(steps)]
-    return np.flatnonzero((steps > _GAP * beside) & (beside > 0)) + 1
+    steps[origin.run_starts[1:] - 1] = np.nan
+    rows = np.flatnonzero(np.abs(np.diff(steps)) > _UNEVEN * steps[1:]) + 1
+    rows = rows[np.abs(steps[rows] - steps[rows - 1]) > 2 * np.spacing(np.abs(origin.time[rows + 1], dtype=np.float32))]
+    around = np.pad(steps, 2, constant_values=np.nan)[rows + np.arange(5)[:, None]]
+    even = np.abs(np.diff(around, axis=0)) <= _UNEVEN * around[1:]
+    # The step after a gap differs from the gap, but is no change: the old spacing must have lasted.
+    return rows[even[0] & (even[2] | even[3] | (around[2] > _GAP * around[1]))] + 1
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
