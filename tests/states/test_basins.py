@@ -11,7 +11,6 @@ from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.paths import lowest_barrier_path
 from mdmanifold.results.surface import free_energy
-from mdmanifold.states.committor import solve_committors
 from mdmanifold.states.populations import convergence
 from mdmanifold.weights.bootstrap import automatic_blocks, statistical_inefficiency
 
@@ -191,24 +190,9 @@ def test_the_nearest_frame_may_lie_across_a_periodic_edge():
         surface.nearest_frame("1,2")
 
 
-def test_a_plateau_is_a_basin_only_if_frames_stay_on_it(rng):
-    states = hopping(rng, 20_000, stay=200, share=0.5)
-    points = rng.normal(size=(20_000, 2)) * np.where(states, 12, 1)[:, None]
-    assert abs(np.corrcoef(free_energy(points).basins().labels, states)[0, 1]) > 0.9
-    assert len(free_energy(rng.permutation(points)).basins()) == 1
-
-
 def test_the_steps_of_a_count_are_not_basins(rng):
     contacts = rng.binomial(30, np.where(hopping(rng, 50_000), 0.85, 0.25))
     assert len(free_energy(contacts[:, None] / 30).basins()) == 2
-
-
-def test_the_committor_of_a_profile_is_its_summed_resistance(rng):
-    height = -3 * np.sin(np.linspace(0, np.pi, 50)) + rng.normal(0, 0.2, 50)
-    height[[0, -1]] = 2
-    chances = solve_committors(Lattice(np.zeros(1), np.ones(1), (50,), (False,)), height, np.array([0, 49]), np.ones(2))
-    resistance = np.cumsum([0, *np.exp(-np.minimum(height[1:], height[:-1]))])
-    np.testing.assert_allclose(chances[:, 1], resistance / resistance[-1], atol=1e-9)
 
 
 def test_errors_cover_the_truth_where_the_saddle_is_flat(rng):

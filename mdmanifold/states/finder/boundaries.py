@@ -12,8 +12,10 @@ import numpy as np
 from mdmanifold.parallel import ordered_map
 from mdmanifold.states.finder.valleys import ValleyTest
 
-_EDGES = np.linspace(0, 1, 33)
+_BINS = 32
+_EDGES = np.linspace(0, 1, _BINS + 1)
 _KERNEL = np.exp(-0.5 * (np.subtract.outer(_EDGES[1:], _EDGES[1:]) / 0.04) ** 2)
+_KERNEL /= _KERNEL.sum(axis=0)
 
 
 class Assignment(NamedTuple):
@@ -35,12 +37,20 @@ def assign(test: ValleyTest, labels: np.ndarray, near: np.ndarray, points: np.nd
 
     @cache
     def profile(first: int, second: int) -> tuple[np.ndarray, float, np.ndarray]:
-        """An axis and its origin, and at `_EDGES` along it the chance of reaching the second state first."""
-        axis, rows = test.axis(groups[first], groups[second])[0], np.append(groups[first].rows, groups[second].rows)
-        origin, weights = groups[first].mean @ axis, test.weights[rows]
-        mass = np.histogram(test.points[rows] @ axis - origin, len(_KERNEL), (0, 1), weights=weights)[0]
-        resistance = np.cumsum([0, *(_KERNEL.sum(axis=1) / (_KERNEL @ mass + np.quantile(weights, 0.05) + 1e-300))])
-        return axis, origin, resistance / resistance[-1]
+        """An axis and its origin, and at `_EDGES` along it the chance of reaching the second state first.
+
+        Fisher's axis tends to confirm the boundary that it was fitted to, so the plain one is tried too. The better
+        is that with the higher resistance.
+        """
+        start, end = groups[first], groups[second]
+        rows, gap = np.append(start.rows, end.rows), end.mean - start.mean
+        axes, weights = np.array([test.axis(start, end)[0], gap / (gap @ gap + 1e-300)]), test.weights[rows]
+        origins = axes @ start.mean
+        bins = np.clip((axes @ test.points[rows].T - origins[:, None]) * _BINS + 1, 0, _BINS + 1).astype(np.intp)
+        masses = np.array([np.bincount(each, weights, _BINS + 2)[1:-1] for each in bins])
+        resistances = (1 / (masses @ _KERNEL + 0.1 * weights.min() + 1e-300)).cumsum(axis=1)
+        best = resistances[:, -1].argmax()
+        return axes[best], origins[best], np.append(0, resistances[best] / resistances[best, -1])
 
     out = Assignment(np.empty(len(cell), np.int16), np.empty(len(cell), np.int16), np.ones(len(cell), np.float32))
     members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell, minlength=len(near)))[:-1])

@@ -15,7 +15,7 @@ from mdmanifold.states.finder.valleys import SIGNIFICANT, ValleyTest
 from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
 
-_REDRAWN = 3  # times that the boundaries are drawn anew from the frames on each side
+_REDRAWN = 6  # times at most that the boundaries are drawn anew from the frames on each side
 _DOUBTFUL = np.array([0.57, 0.67, 0.78, 0.9])
 """Committors that bound the microstates along a boundary."""
 
@@ -37,8 +37,10 @@ def find_states(
         test = ValleyTest(points[cells.sample], weights, cell, options.min_depth)
         hierarchy = Hierarchy(test, cells.touching)
         nodes = hierarchy.candidates()
-        drawn = _drawn(test, cells, nodes, test.points, cell).state
-        nodes = hierarchy.confirmed(nodes, [np.flatnonzero(drawn == index) for index in range(len(nodes))])
+        for bends in False, True:
+            if len(nodes) > 1:
+                drawn = _drawn(test, cells, nodes, test.points, cell).state
+                nodes = hierarchy.confirmed(nodes, [np.flatnonzero(drawn == n) for n in range(len(nodes))], bends)
         if witness is not None and options.count is None:
             linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth)
             nodes = Hierarchy(linear, cells.touching).confirmed(nodes, [node.group.rows for node in nodes])
@@ -69,11 +71,13 @@ def _drawn(test: ValleyTest, cells: Cells, states: list[Node], points: np.ndarra
         of_cell[node.cells] = state
     near = (cells.touching | np.eye(len(of_cell), dtype=bool)) @ (of_cell[:, None] == np.arange(len(states)))
     labels, usable = of_cell[cell], None
-    for _ in range(_REDRAWN if len(states) > 1 else 1):
+    for _ in range(_REDRAWN):
         redrawn = assign(test, labels, near, test.points, cell).state
         if len(np.unique(redrawn)) < len(states):
             break
         usable, labels = labels, redrawn
+        if np.mean(labels != usable) < 0.002:
+            break
     if usable is None:
         return Assignment(of_cell[of_row], of_cell[of_row], np.ones(len(points), np.float32))
     return assign(test, usable, near, points, of_row)

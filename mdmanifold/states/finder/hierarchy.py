@@ -34,10 +34,10 @@ class Hierarchy:
         """Groups of whole cells that may be states."""
         return self._solve([Node(group, [cell]) for cell, group in self._test.cells.items()])
 
-    def confirmed(self, nodes: list[Node], rows: list[np.ndarray]) -> list[Node]:
+    def confirmed(self, nodes: list[Node], rows: list[np.ndarray], bends: bool = True) -> list[Node]:
         """The nodes, given these rows each, and joined where the test finds no valley between them."""
         given = [replace(node, group=self._test.group(own)) for node, own in zip(nodes, rows, strict=True)]
-        return self._join(given, bends=True)
+        return self._join(given, bends)
 
     def cut(self, nodes: list[Node], wanted: int) -> list[Node]:
         """Fewer states by giving up the least certain valleys, or more by splitting at the likeliest of the rest."""

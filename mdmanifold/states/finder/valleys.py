@@ -15,6 +15,8 @@ from mdmanifold.weights.bootstrap import statistical_inefficiency
 SIGNIFICANT = 4.0
 """Standard errors. Many windows of many pairs are tried, on an axis that was fitted to the same frames."""
 
+_FAIR = 2000  # frames that stand for a side
+_PEAKED = 1.1  # a skewed well's peak, over the density of its middle quarter
 _BINS = 32
 """From half a separation before one group's mean to half a separation beyond the other's."""
 _START, _STOP = np.array([(at, at + n) for n in (1, 2, 4, 8, 14) for at in range(0, _BINS - n + 1, 1 + n // 4)]).T
@@ -87,12 +89,12 @@ class ValleyTest:
         if at_most < SIGNIFICANT:  # even if every frame were independent; the rest only ranks such pairs
             return at_most / 2
         middle = (_START[floor] + _STOP[floor]) / _BINS - 0.5
-        pass_, within = points[_WINDOWS[floor, bins] > 0], self.within(first, second)
+        pass_, deviation = points[_WINDOWS[floor, bins] > 0], np.linalg.norm(second.mean - first.mean) / separation
         order = np.argsort(rows, kind="stable")
         sides = order[along[order] < middle], order[along[order] >= middle]
         inefficiencies = [_inefficiency(along[side]) for side in sides]
         ceilings = [
-            separation * _narrowest_section(points[side], weights[side], pass_, within, axis) if bends else np.inf
+            separation * _narrowest_section(points[side], weights[side], pass_, deviation) if bends else np.inf
             for side in sides
         ]
         return self._best_valley(mass, squares, inefficiencies, ceilings)[0]
@@ -129,22 +131,19 @@ def _inefficiency(series: np.ndarray) -> float:
     return statistical_inefficiency(series - series.mean()) if len(series) else 1.0
 
 
-def _narrowest_section(
-    points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, within: np.ndarray, axis: np.ndarray
-) -> float:
-    """The weight per standard deviation through the middle of a side, where it is cut across its length.
+def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, deviation: float) -> float:
+    """The weight per `deviation` through the middle of a side, where it is cut across its length.
 
     A bent well, such as a ring, is foreshortened on the axis, which piles its frames up. But it is no better connected
-    inside than across the supposed valley. Length that it shares with the pass does not count.
+    there than across the supposed valley. Length that it shares with the pass does not count.
     """
-    if min(len(points), len(pass_)) <= len(axis) or len(axis) == 1:  # a bent well has frames all along it
+    if min(len(points), len(pass_)) <= points.shape[1] or points.shape[1] == 1:  # a bent well has frames all along it
         return np.inf
     cumulative = np.cumsum(weights)
-    fair = points[np.searchsorted(cumulative, np.linspace(0, cumulative[-1], 1002)[1:-1])]
-    side, at_pass = np.cov(fair.T), np.cov(pass_.T)
-    chord = fair.mean(axis=0) - pass_.mean(axis=0)
-    lengthwise = np.vstack([np.linalg.eigh([side, at_pass])[1][..., -1], chord / np.linalg.norm(chord)])
-    common = np.einsum("di,kij,dj->kd", lengthwise, [side, at_pass], lengthwise)
-    unit = np.sqrt(np.minimum(common[0], np.maximum(common[1], axis @ within @ axis / (axis @ axis))).clip(1e-300))
-    lower, upper = np.sort(lengthwise @ fair.T)[:, [340, 659]].T
-    return 0.33 * cumulative[-1] / max(((upper - lower) / unit).max(), 1e-12)
+    fair = points[np.searchsorted(cumulative, (np.arange(_FAIR) + 0.5) / _FAIR * cumulative[-1])]
+    covariances, chord = [np.cov(fair.T), np.cov(pass_.T)], fair.mean(axis=0) - pass_.mean(axis=0)
+    lengthwise = np.vstack([np.linalg.eigh(covariances)[1][..., -1], chord / np.linalg.norm(chord)])
+    own, shared = np.einsum("di,kij,dj->kd", lengthwise, covariances, lengthwise)
+    along = lengthwise @ fair.T / np.sqrt(np.minimum(own, np.maximum(shared, deviation**2)) + 1e-300)[:, None]
+    reach = np.quantile(abs(along - np.median(along, axis=1, keepdims=True)), 0.25, axis=1)
+    return _PEAKED * cumulative[-1] / 8 / max(reach.max(), 1e-12)
