@@ -27,7 +27,5 @@ if __name__ == "__main__":
     heading("Seeds of 20 with the true number of states, in 5,000 frames", "Table", "Default", "Diffusion map")
     for name, make, truth in cases:
         tables = [make(np.random.default_rng(seed)) for seed in SEEDS]
-        maps = (
-            [mm.embed(table, method=method, progress=False) for table in tables] for method in ("auto", "diffusion")
-        )
+        maps = ([mm.embed(table, method=name, progress=False) for table in tables] for name in ("auto", "diffusion"))
         row(name, *(sum(len(result.basins()) == truth for result in results) for results in maps))

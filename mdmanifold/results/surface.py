@@ -15,6 +15,7 @@ from mdmanifold.options.keywords import Options
 from mdmanifold.results.basins import Basins
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import save_figure
+from mdmanifold.views.verdict import flow_note
 from mdmanifold.workflow.analysis import MAP_KINDS, TABLE_KINDS, Analysis, analyse
 from mdmanifold.workflow.marks import Marks, nearest_frame
 from mdmanifold.workflow.subject import Frame
@@ -128,6 +129,7 @@ class Surface(Listed):
         )
         outliers = np.count_nonzero(density.outliers)
         notes = [f"{outliers} outlying frame(s) lie far outside the grid, and are not drawn."] if outliers else []
+        notes += [flow_note(flow, name) for name, flow in density.ensemble.flows.items()]
         subject = self.analysis.subject
         return [Listing(title, notes=[*subject.notes, *notes, *(f"Warning: {each}" for each in subject.warnings)])]
 

@@ -25,6 +25,8 @@ class States:
     method: str
     """How they were found, for a methods paragraph."""
     notes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """Per state, where they were given or have a meaning; "" for one that is to be described."""
 
     def __len__(self) -> int:
         return self.memberships.shape[1]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.surface import Grid
+from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.states.populations import convergence
 from mdmanifold.views import overlays, style, surfaces
 from mdmanifold.workflow.analysis import Analysis
@@ -49,8 +50,10 @@ def plot_error(analysis: Analysis, ax: Axes | None) -> Axes:
 def plot_convergence(analysis: Analysis, ax: Axes | None) -> Axes:
     shares, curves = convergence(analysis.states)
     errors, unit = analysis.sampling.pooled.delta_f_errors, analysis.subject.unit
+    clock = Clock.of(analysis.ensemble.origin, analysis.ensemble.runs)
     with style.drawing_on(ax) as ax:
-        overlays.draw_convergence(ax, shares, curves * unit.per_kt, errors * unit.per_kt, unit.name)
+        times = shares * clock.longest
+        overlays.draw_convergence(ax, times, curves * unit.per_kt, errors * unit.per_kt, unit.name, clock.unit)
     return ax
 
 

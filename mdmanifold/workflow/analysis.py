@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +13,14 @@ from mdmanifold.formats.hdf5 import read_record
 from mdmanifold.frames.tables.table import is_table
 from mdmanifold.landscape import surface
 from mdmanifold.landscape.density import Density
+from mdmanifold.landscape.projection import Projection
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import RowOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
+from mdmanifold.states.kinetics.equilibrium import at_equilibrium, may_flow
 from mdmanifold.states.populations import Sampling
 from mdmanifold.states.states import States
 from mdmanifold.weights.bootstrap import Blocks
@@ -41,10 +44,16 @@ class Analysis:
         return self.subject
 
     @cached_property
+    def ensemble(self) -> Projection:
+        """The subject's, brought to equilibrium if its runs are short and have a net flow."""
+        given = self.subject.ensemble
+        return replace(given, flows=self.states.ensemble.flows) if may_flow(given) else given
+
+    @cached_property
     def density(self) -> Density:
         if self.subject.suspected_bias:
             raise InputError(self.subject.suspected_bias)
-        return Density(self.subject.ensemble, self.drawing.bins, self.drawing.smoothing)
+        return Density(self.ensemble, self.drawing.bins, self.drawing.smoothing)
 
     @cached_property
     def automatic_density(self) -> Density:
@@ -64,7 +73,7 @@ class Analysis:
 
     @cached_property
     def states(self) -> States:
-        return self.subject.find_states(self._finding)
+        return at_equilibrium(self.subject.find_states(self._finding))
 
     @cached_property
     def typical_rows(self) -> list[int]:
@@ -108,7 +117,7 @@ class Analysis:
         """They must also outlast slow drift within a basin, as seen in each coordinate."""
         if self._finding.resample == "runs":
             return self.sampling.blocks
-        ensemble = self.subject.ensemble
+        ensemble = self.ensemble
         quadrants = sum((values > values.mean()) << axis for axis, values in enumerate(ensemble.points.T))
         drifting = (ensemble.blocks(name, np.asarray(quadrants), np.ones(4, dtype=bool)) for name in ensemble.systems)
         pairs = zip(self.sampling.blocks, drifting, strict=True)

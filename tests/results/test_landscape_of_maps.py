@@ -48,7 +48,7 @@ def test_reweighted_metadynamics_gives_the_known_free_energy(metad):
 
 def test_weights_hold_only_at_their_own_temperature(metad, ala2):
     assert metad.free_energy(kt=4.157).grid.unit == "kJ/mol"
-    with pytest.raises(InputError, match="hold only there"):
+    with pytest.raises(InputError, match="do not hold at"):
         metad.free_energy(temperature=300)
     assert ala2.basins(temperature=250)[1].delta_f == pytest.approx(ala2.basins()[1].delta_f / 2)
 

@@ -44,7 +44,9 @@ def _map(record: Record) -> str:
 
 
 def _weights(analysis: Analysis) -> list[str]:
-    ensemble = analysis.subject.ensemble
+    ensemble = analysis.ensemble
+    if ensemble.flows:
+        return ["The runs had a net flow, so frames were weighted by the stationary distribution of a Markov model."]
     if ensemble.given is None:
         return []
     return [

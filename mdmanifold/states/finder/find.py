@@ -34,7 +34,8 @@ def find_states(
     with single_threaded_blas():
         cells = divide(points, ensemble.weights)
         cell, weights = cells.of_row[cells.sample], cells.sample_weights
-        test = ValleyTest(points[cells.sample], weights, cell, options.min_depth)
+        noise = ensemble.strata(cells.sample), ensemble.weight_errors(cells.sample)
+        test = ValleyTest(points[cells.sample], weights, cell, options.min_depth, *noise)
         hierarchy = Hierarchy(test, cells.touching)
         nodes = hierarchy.candidates()
         for bends in False, True:
@@ -42,7 +43,7 @@ def find_states(
                 drawn = _drawn(test, cells, nodes, test.points, cell).state
                 nodes = hierarchy.confirmed(nodes, [np.flatnonzero(drawn == n) for n in range(len(nodes))], bends)
         if witness is not None and options.count is None:
-            linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth)
+            linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth, *noise)
             nodes = Hierarchy(linear, cells.touching).confirmed(nodes, [node.group.rows for node in nodes])
         certain = len(nodes)
         nodes = hierarchy.cut(nodes, options.count or certain)
@@ -69,18 +70,19 @@ def _drawn(test: ValleyTest, cells: Cells, states: list[Node], points: np.ndarra
     of_cell, cell = np.zeros(len(cells.touching), np.int16), cells.of_row[cells.sample]
     for state, node in enumerate(states):
         of_cell[node.cells] = state
-    near = (cells.touching | np.eye(len(of_cell), dtype=bool)) @ (of_cell[:, None] == np.arange(len(states)))
-    labels, usable = of_cell[cell], None
+    labels, usable, count = of_cell[cell], None, len(states)
     for _ in range(_REDRAWN):
+        held = np.bincount(cell.astype(np.intp) * count + labels, minlength=len(of_cell) * count).reshape(-1, count)
+        near = (cells.touching | np.eye(len(held), dtype=bool)) @ (held == held.max(axis=1, keepdims=True).clip(1))
         redrawn = assign(test, labels, near, test.points, cell).state
         if len(np.unique(redrawn)) < len(states):
             break
-        usable, labels = labels, redrawn
-        if np.mean(labels != usable) < 0.002:
+        usable, moved, labels = (labels, near), np.mean(labels != redrawn), redrawn
+        if moved < 0.002:
             break
     if usable is None:
         return Assignment(of_cell[of_row], of_cell[of_row], np.ones(len(points), np.float32))
-    return assign(test, usable, near, points, of_row)
+    return assign(test, *usable, points, of_row)
 
 
 def _microstates(found: Assignment, cells: Cells, count: int) -> tuple[np.ndarray, np.ndarray]:

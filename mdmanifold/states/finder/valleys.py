@@ -51,7 +51,18 @@ class Group:
 
 
 class ValleyTest:
-    def __init__(self, points: np.ndarray, weights: np.ndarray, cell: np.ndarray, min_depth: float) -> None:
+    """`strata` and `errors` are as `Ensemble.strata` and `Ensemble.weight_errors` give them."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        weights: np.ndarray,
+        cell: np.ndarray,
+        min_depth: float,
+        strata: np.ndarray,
+        errors: np.ndarray,
+    ) -> None:
+        self._strata, self._errors = strata, errors
         self.points, self.weights, self._least_ratio = points.astype(float), weights, np.exp(min_depth)
         self.cells = {index: self.group(np.flatnonzero(cell == index)) for index in np.unique(cell).tolist()}
         variances = self.points.var(axis=0)
@@ -85,30 +96,41 @@ class ValleyTest:
         along = points @ axis
         bins = np.clip(np.floor((along + 0.5) * (_BINS / 2)) + 1, 0, _BINS + 1).astype(np.intp)
         mass, squares = (_WINDOWS @ np.bincount(bins, each, _BINS + 2) for each in (weights, weights**2))
-        at_most, floor = self._best_valley(mass, squares, (1, 1), (np.inf, np.inf))
+        at_most, floor = self._best_valley(mass, squares, (1, 1), (np.inf, np.inf), np.empty((len(mass), 0)))
         if at_most < SIGNIFICANT:  # even if every frame were independent; the rest only ranks such pairs
             return at_most / 2
         middle = (_START[floor] + _STOP[floor]) / _BINS - 0.5
         pass_, deviation = points[_WINDOWS[floor, bins] > 0], np.linalg.norm(second.mean - first.mean) / separation
         order = np.argsort(rows, kind="stable")
         sides = order[along[order] < middle], order[along[order] >= middle]
-        inefficiencies = [_inefficiency(along[side]) for side in sides]
+        inefficiencies = [_inefficiency(along[side], self._strata[rows[side]]) for side in sides]
         ceilings = [
             separation * _narrowest_section(points[side], weights[side], pass_, deviation) if bends else np.inf
             for side in sides
         ]
-        return self._best_valley(mass, squares, inefficiencies, ceilings)[0]
+        errors = np.reshape([np.bincount(bins, weights * e, _BINS + 2) for e in self._errors[rows].T], (-1, _BINS + 2))
+        errors = _WINDOWS @ errors.T / np.maximum(mass, 1e-300)[:, None]
+        return self._best_valley(mass, squares, inefficiencies, ceilings, errors)[0]
 
     def _best_valley(
-        self, mass: np.ndarray, squares: np.ndarray, inefficiencies: Sequence[float], ceilings: Sequence[float]
+        self,
+        mass: np.ndarray,
+        squares: np.ndarray,
+        inefficiencies: Sequence[float],
+        ceilings: Sequence[float],
+        errors: np.ndarray,
     ) -> tuple[float, int]:
-        """The greatest evidence for any window, and that window. No side's density counts above its ceiling."""
+        """The greatest evidence for any window, and that window. No side's density counts above its ceiling.
+
+        `errors` are the (windows, some) parts of the error that the weights themselves give to ln mass.
+        """
         peaks = np.flatnonzero(squares)
         if not len(peaks):
             return 0.0, 0
         unit = squares / np.maximum(mass, 1e-300)  # the weight of a frame there
         low, low_width = mass[_BETWEEN, None], _WIDTH[_BETWEEN, None]
         low_unit = np.where(squares[_BETWEEN, None] > 0, unit[_BETWEEN, None], unit[peaks])
+        variance = ((errors[_BETWEEN, None] - errors[peaks]) ** 2).sum(axis=2)
         evidence = np.full(len(low), np.inf)
         for on_side, inefficiency, ceiling in zip(_ON_SIDE, inefficiencies, ceilings, strict=True):
             width = np.maximum(_WIDTH[peaks], mass[peaks] / ceiling)
@@ -116,7 +138,10 @@ class ValleyTest:
             if not rises.any():
                 return 0.0, 0
             deviance = _deviance(mass[peaks] / unit[peaks], width / unit[peaks], low / low_unit, low_width / low_unit)
-            evidence = np.minimum(evidence, np.where(rises, deviance, 0).max(axis=1) / inefficiency)
+            depth = np.log(mass[peaks] / width) - np.log(low / low_width + 1e-300)
+            deviance = np.where(rises, deviance, 0) / inefficiency
+            deviance /= 1 + deviance * variance / np.where(rises, depth, 1) ** 2  # the two variances add
+            evidence = np.minimum(evidence, deviance.max(axis=1))
         return float(max(evidence.max(), 0) ** 0.5), _BETWEEN[evidence.argmax()]
 
 
@@ -126,9 +151,10 @@ def _deviance(count: np.ndarray, exposure: np.ndarray, other: np.ndarray, other_
     return 2 * (count * np.log(count / (rate * exposure)) + other * np.log(other / (rate * other_exposure) + 1e-300))
 
 
-def _inefficiency(series: np.ndarray) -> float:
+def _inefficiency(series: np.ndarray, strata: np.ndarray) -> float:
     """Within one side, so that a single long stay counts for as often as it goes to and fro."""
-    return statistical_inefficiency(series - series.mean()) if len(series) else 1.0
+    means = np.bincount(strata, series) / np.maximum(np.bincount(strata), 1)
+    return statistical_inefficiency(series - means[strata]) if len(series) else 1.0
 
 
 def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, deviation: float) -> float:
