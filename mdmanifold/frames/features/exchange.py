@@ -22,6 +22,8 @@ from mdmanifold.sampling import farthest_points
 SAMPLED_ROWS = 256
 _MOST_ORDERS = 120
 _POINTS = 48  # atoms whose distances describe a conformation
+# In nm, where distances level off. The short scale sees an unfolded chain as one conformation; the long one sees hinges.
+_SCALES = (1.25, 30.0)
 _COMPONENTS = 8  # in which conformations are grouped
 _GROUPS = (2, 4, 8, 16)
 
@@ -33,23 +35,23 @@ class Exchange:
     orders: np.ndarray
     """(orders, atoms): the equivalent orders, the given one first."""
     points: np.ndarray
+    scale: float
     examples: np.ndarray
-    """(examples, pairs): the distances among the points, in conformations that are labelled alike."""
+    """(examples, pairs): the shapes of conformations that are labelled alike."""
 
     @classmethod
     def learn(cls, orders: np.ndarray, xyz: np.ndarray) -> "Exchange | None":
         """None unless the frames `xyz` hold two separate conformations that differ only in the chains' names."""
         points = _points(orders)
-        shapes, swaps = _distances(xyz, points), _swaps(orders, points)
-        centred = shapes - shapes.mean(axis=0)
-        variances, axes = np.linalg.eigh(centred @ centred.T)
-        scores = (axes * np.sqrt(variances.clip(0)))[:, -_COMPONENTS:]
-        groupings = [_group_means(shapes, scores, count) for count in _GROUPS]
-        if not any(_has_twins(shapes, means, swaps) for means in groupings):
-            return None
-        means = groupings[-1][np.linalg.norm(groupings[-1] - shapes[0], axis=1).argsort()]
-        examples = Symmetry.learn(np.arange(shapes.shape[1]), swaps, means, least_step=0).examples
-        return cls(orders, points, examples)
+        squares, swaps, within = _squared_distances(xyz, points), _swaps(orders, points), _within_chains(orders, points)
+        for scale in _SCALES:
+            shapes = _shapes(squares, scale)
+            groupings = _group_means(shapes)
+            if any(_has_twins(shapes, means, swaps, within) for means in groupings):
+                means = groupings[-1][np.linalg.norm(groupings[-1] - shapes[0], axis=1).argsort()]
+                examples = Symmetry.learn(np.arange(shapes.shape[1]), swaps, means, least_step=0).examples
+                return cls(orders, points, scale, examples)
+        return None
 
     def relabel(self, xyz: np.ndarray) -> None:
         """In place, for whole frames (frames, atoms, 3)."""
@@ -70,7 +72,8 @@ class Exchange:
         swaps = _swaps(self.orders, self.points)
         for span in spans(len(xyz), 512):
             frames = xyz[span]
-            best = mismatch(_distances(frames, points), self.examples, swaps).min(axis=1).argmin(axis=1)
+            shapes = _shapes(_squared_distances(frames, points), self.scale)
+            best = mismatch(shapes, self.examples, swaps).min(axis=1).argmin(axis=1)
             for order in np.unique(best[best > 0]):
                 frames[best == order] = frames[best == order].take(orders[order], axis=1)
 
@@ -136,10 +139,17 @@ def _points(orders: np.ndarray) -> np.ndarray:
     return atoms[np.isin(first_copy, chosen)]
 
 
-def _distances(xyz: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _squared_distances(xyz: np.ndarray, points: np.ndarray) -> np.ndarray:
     chosen, (first, second) = xyz[:, points].astype(np.float64), np.triu_indices(len(points), 1)
-    squares, products = (chosen**2).sum(axis=2), chosen @ chosen.transpose(0, 2, 1)
-    return np.sqrt((squares[:, first] + squares[:, second] - 2 * products[:, first, second]).clip(0))
+    products = (chosen @ chosen.transpose(0, 2, 1)).reshape(len(xyz), -1)
+    norms = products[:, :: len(points) + 1]
+    return (
+        norms.take(first, axis=1) + norms.take(second, axis=1) - 2 * products.take(first * len(points) + second, axis=1)
+    )
+
+
+def _shapes(squares: np.ndarray, scale: float) -> np.ndarray:
+    return squares / (squares + scale**2)
 
 
 def _swaps(orders: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -150,28 +160,58 @@ def _swaps(orders: np.ndarray, points: np.ndarray) -> np.ndarray:
     return column[images[:, first], images[:, second]]
 
 
-def _group_means(shapes: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    """The mean shapes of up to `count` groups, found by k-means on their `scores`."""
-    seeds = farthest_points(lambda i: np.linalg.norm(scores - scores[i], axis=1), np.full(len(scores), np.inf), count)
-    centres = scores[seeds]
-    for _ in range(8):
-        nearest = ((centres**2).sum(axis=1) - 2 * scores @ centres.T).argmin(axis=1)
-        members = nearest == np.unique(nearest)[:, None]
-        shares = members / members.sum(axis=1, keepdims=True)
-        centres = shares @ scores
-    return shares @ shapes
+def _group_means(shapes: np.ndarray) -> list[np.ndarray]:
+    """The mean shapes of ever more groups, found by k-means on the leading principal components."""
+    centred = shapes - shapes.mean(axis=0)
+    basis = centred[evenly_spaced(len(centred), 2 * _COMPONENTS)].T
+    for _ in range(3):  # subspace iteration; a full decomposition would take longer than the rest of opening
+        left = np.linalg.qr(centred @ basis)[0]
+        basis = centred.T @ left
+    variances, axes = np.linalg.eigh(basis.T @ basis)
+    scores = (left @ axes * np.sqrt(variances.clip(0)))[:, -_COMPONENTS:]
+    gaps, groupings = np.full(len(scores), np.inf), []
+    seeds = farthest_points(lambda i: np.linalg.norm(scores - scores[i], axis=1), gaps, _GROUPS[-1])
+    for count in _GROUPS:
+        centres = scores[seeds[:count]]
+        for _ in range(8):
+            nearest = ((centres**2).sum(axis=1) - 2 * scores @ centres.T).argmin(axis=1)
+            members = nearest == np.unique(nearest)[:, None]
+            shares = members / members.sum(axis=1, keepdims=True)
+            centres = shares @ scores
+        groupings.append(shares @ shapes)
+    return groupings
 
 
-def _has_twins(shapes: np.ndarray, means: np.ndarray, swaps: np.ndarray) -> bool:
+def _within_chains(orders: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(chains, pairs): whether both points are in that chain. Every order shifts a chain's atoms alike."""
+    chain = np.unique(orders[:, points] - points, axis=1, return_inverse=True)[1].ravel()
+    first, second = (chain[side] for side in np.triu_indices(len(points), 1))
+    return (first == second) & (first == np.unique(chain)[:, None])
+
+
+def _has_twins(shapes: np.ndarray, means: np.ndarray, swaps: np.ndarray, within: np.ndarray) -> bool:
     """Whether reordering chains takes one mean most of the way to another, and few frames lie between the two."""
     squares = mismatch(means, means, swaps)
     is_near = np.triu(squares[:, :, 1:].min(axis=2) < squares[:, :, 0] / 4, 1)
     for one, other in np.argwhere(is_near):
-        line = means[other] - means[one]
-        along = (shapes @ line - means[one] @ line) / (line @ line)
-        # Halfway lies the symmetric conformation, which may be a state of its own. So the valleys are at the quarters.
-        first, low, _, high, second = np.histogram(along, np.linspace(-1 / 8, 9 / 8, 6))[0]
-        ends, between = first + second, low + high
-        if min(first - 2 * low, second - 2 * high) > 0 and ends - between > 3 * np.sqrt(ends + between):
+        # For the whole, halfway lies the symmetric conformation, which may be a state too: valleys are at the quarters.
+        first, low, _, high, second = _counts_along(shapes, means[one], means[other])
+        if _falls(first, low) and _falls(second, high):
             return True
+        for own in within:
+            first, _, middle, _, second = _counts_along(shapes[:, own], means[one, own], means[other, own])
+            if _falls(min(first, second), middle):
+                return True
     return False
+
+
+def _counts_along(shapes: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The frames near 0, 1/4, 1/2, 3/4 and all of the way from one shape to another."""
+    line = end - start
+    along = (shapes @ line - start @ line) / max(line @ line, 1e-30)
+    return np.histogram(along, np.linspace(-1 / 8, 9 / 8, 6))[0]
+
+
+def _falls(end: int, valley: int) -> bool:
+    """Whether a count falls by half, and by more than two standard errors."""
+    return end - valley > max(valley, 2 * np.sqrt(end + valley))

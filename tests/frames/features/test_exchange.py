@@ -41,11 +41,30 @@ def test_one_bent_chain_is_one_state_whichever_it_is(lab, n_chains, features):
     assert gap(lab.rows(run, features=features), bent) < 0.5
 
 
+def test_a_slight_bend_is_seen_through_noise(lab):
+    assert "exchange roles" in lab.open(oligomer(lab, 0.25 * np.eye(2)[np.arange(200) % 2], noise=0.03)).notes[-1]
+
+
 def test_states_that_differ_stay_apart(lab):
     bends = lab.rng.integers(0, 2, (200, 2))
     rows, count = lab.rows(oligomer(lab, bends), features="distances"), bends.sum(axis=1)
     assert gap(rows[count == 1], bends[count == 1, 0]) < 0.5
     assert min(gap(rows[count != left_out], count[count != left_out]) for left_out in range(3)) > 5
+
+
+@pytest.mark.parametrize("both_unfold", [True, False])
+def test_chains_that_unfold_in_turn(lab, data, both_unfold):
+    native = md.load(data / "folding/native.pdb")
+    run = md.load(data / "folding/folding.xtc", top=native, stride=10).superpose(native)
+    rmsd = md.rmsd(run, native)
+    unfolded = (lab.rng.random((2, 400)) < 0.5) & [[True], [both_unfold]]
+    frames = np.where(unfolded, *(lab.rng.choice(np.flatnonzero(is_), (2, 400)) for is_ in (rmsd > 0.9, rmsd < 0.3)))
+    first, second = run.xyz[frames] - native.xyz[0].mean(axis=0) + [1.6, 0, 0]
+    dimer = md.Trajectory(np.hstack([first, second * [-1, -1, 1]]), native.top.join(native.top))
+    rows = lab.rows(dimer)
+    first_is_unfolded = md.rmsd(md.Trajectory(rows[unfolded.sum(axis=0) == 1, :62], native.top), native) > 0.6
+    assert abs(first_is_unfolded.mean() - 0.5) > 0.47
+    assert np.array_equal(rows, dimer.xyz) != both_unfold
 
 
 @pytest.mark.parametrize("motion", ["noise", "one chain switches", "both switch together", "sway", "drift"])
