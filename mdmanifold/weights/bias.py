@@ -19,11 +19,13 @@ from mdmanifold.weights.columns import BIAS, BOOST, LOG_WEIGHT, boost_kt, certai
 from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
 from mdmanifold.weights.multistate.coupling import SUPPLIED
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.suspicion.restraints import lie_like_windows
 from mdmanifold.words import cited
 
 _GROWTH_ALLOWED = (-3.0, 1.0)  # kT over a run. A corrected bias falls a little while the first basin fills.
 _LEAST_SHARE_SEEN = 0.9
 _MISMATCH_ALLOWED = 1.0  # kT
+_PIECE, _MOST_PIECES = 96, 256
 _USE_MBAR = (
     "The biases alone do not say how much each run counts, so they cannot be pooled. Give the windows' centres and "
     "force constants with --windows in place of the bias, or weights from MBAR with --weights."
@@ -67,6 +69,7 @@ class Columns(WeightSource):
                 if np.ptp(unproven[run]) > self.per_kt:
                     bias, places = unproven[run] / self.per_kt, points()[run]
                     _refuse_growing(growth(bias, places), name)
+                    _refuse_joined_windows(places, name)
                     _refuse_changed_bias(origin.files, origin.trajectory[run], bias, places)
                 log_weight[run] = normalised(log_weight[run], name)
             refuse_windows(origin, log_weight, points)
@@ -242,7 +245,7 @@ def _refuse_growing(change: float, name: str) -> None:
         raise InputError(
             f"The bias in {name} is still {'growing' if change > 0 else 'falling'}: in the same region it changes by "
             f"{abs(change):.1f} kT over the frames used, so exp(V / kT) is not their weight. Metadynamics needs its "
-            "c(t) correction: give --hills FILE in place of this column, or have PLUMED print rbias (METAD with "
+            "c(t) correction: give PLUMED's --hills FILE in place of this column, or print rbias (METAD with "
             "CALC_RCT). If the bias settles later in the run, --skip the part before."
         )
 
@@ -255,6 +258,17 @@ def refuse_windows(origin: Origin, log_weight: np.ndarray, points: Callable[[], 
             raise InputError(
                 f"These biased runs each cover only part of the landscape, as umbrella windows do: a run in "
                 f"{file} visits regions that hold {shares.min():.0%} of the population. {_USE_MBAR}"
+            )
+
+
+def _refuse_joined_windows(points: np.ndarray, name: str) -> None:
+    """Where one ends is not known, so the run is cut into pieces so short that most lie within one."""
+    pieces = min(len(points) // _PIECE, _MOST_PIECES)
+    if pieces >= 8:
+        rows = np.linspace(0, len(points) - 1, pieces * _PIECE).astype(int)
+        if lie_like_windows(points[rows].reshape(pieces, _PIECE, -1)):
+            raise InputError(
+                f"The run in {name} is held at one place after another, as umbrella windows are. {_USE_MBAR}"
             )
 
 

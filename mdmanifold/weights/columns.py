@@ -78,5 +78,6 @@ def boost_kt(table: Table) -> float | None:
 
 
 def _varies(table: Table, name: str) -> bool:
+    """An empty column may have."""
     values = table.values[name]
-    return bool(values.dtype.kind in "iuf" and values.max() > values.min())
+    return bool(values.isna().all() or (values.dtype.kind in "iuf" and values.max() > values.min()))

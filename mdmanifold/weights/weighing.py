@@ -13,7 +13,7 @@ from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.columns import certain_biases, certain_weights, holds_hills
 from mdmanifold.weights.opening import open_weights, weigh
 from mdmanifold.weights.source import Coverage, WeightSource
-from mdmanifold.weights.suspicion import records, restraints
+from mdmanifold.weights.suspicion import neighbours, records, restraints
 
 
 class Weighing(NamedTuple):
@@ -67,5 +67,5 @@ class Weigher:
 
     def _suspicion(self, tables: Sequence[Table | None], frames: Frames, origin: Origin) -> str:
         in_tables = (records.in_table(table, frames.space.names) for table in tables if table is not None)
-        recorded = next(filter(None, in_tables), "") or records.beside(self._inputs, frames.rows.timelines)
+        recorded = next(filter(None, in_tables), "") or neighbours.beside(self._inputs, frames, origin)
         return recorded or ("" if self.source else restraints.windows(frames, origin))  # temperatures differ by right

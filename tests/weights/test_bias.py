@@ -216,6 +216,15 @@ def test_umbrella_windows_are_refused_and_their_mbar_weights_are_kept(windows, s
         assert np.exp(weigh(origin, points, weights=given_weights)[0]) == pytest.approx(weights / weights.mean())
 
 
+@pytest.mark.parametrize("windows", [5, 24])
+def test_windows_joined_into_one_run_are_refused(windows):
+    offsets = np.random.default_rng(1).normal(size=(windows, 700))
+    position = (offsets + 2.5 * np.arange(windows)[:, None]).ravel()
+    with pytest.raises(InputError, match="one place after another"):
+        weigh(origin_of(range(len(position))), position[:, None], bias=offsets.ravel() ** 2)
+    weigh(origin_of(range(len(position))), np.random.default_rng(2).permutation(position), bias=offsets.ravel() ** 2)
+
+
 def test_different_systems_need_not_cover_the_same_ground():
     origin = origin_of(range(200), range(200), labels=("wild type", "mutant"))
     points = GROUP[:, None] * 10 + np.random.default_rng(0).normal(size=(400, 2))

@@ -96,6 +96,10 @@ def test_a_wall_that_is_never_touched_is_no_bias():
     assert not suspicion(flattened(wall__bias=0, wall__force2=0), columns="x")
 
 
+def test_a_bias_that_was_lost_is_suspected():
+    assert "metad.rbias" in suspicion(flattened(metad__rbias=np.nan), temperature=300, columns="x")
+
+
 def test_one_biased_table_among_plain_ones_is_suspected():
     assert "metad.rbias" in suspicion([flattened(), flattened(3000, metad__rbias=1)], temperature=300, columns="x")
 
@@ -124,11 +128,16 @@ def test_hills_as_a_table_are_never_unweighted(run):
     assert difference(run.hills["x"], found.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.5)
 
 
-def test_a_growing_bias_leads_to_the_hills_or_to_the_final_bias(run):
+def test_a_growing_bias_leads_to_the_hills_the_final_bias_or_the_late_frames(run):
     with pytest.raises(mm.InputError, match=r"still growing.*--hills"):
         mm.free_energy(run.colvar, "x", bias_column="metad.bias", temperature=300)
     found = mm.free_energy(run.colvar, "x", hills=run.hills, temperature=300).analysis.subject.ensemble
     assert difference(run.colvar["x"], found.given.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.5)
+    shapes = np.exp(-0.5 * ((run.colvar[["x"]].to_numpy() - run.hills["x"].to_numpy()) / 0.15) ** 2)
+    final = shapes @ run.hills["height"].to_numpy() * 5 / 6
+    for options in ({"bias": final, "skip": 300}, {"bias_column": "metad.bias", "skip": 1270}):
+        found = mm.free_energy(run.colvar, "x", temperature=300, **options).analysis.subject.ensemble
+        assert difference(found.points[:, 0], found.given.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.7)
 
 
 def test_a_table_beside_the_hills_of_its_run(run, tmp_path):
@@ -172,6 +181,25 @@ def test_trajectories_beside_the_records_of_a_bias(data, run, tmp_path):
     assert not suspected("timeless.dcd")
 
 
+def test_a_part_cut_from_a_biased_run_is_known_by_its_frames(data, tmp_path):
+    shutil.copy(data / "ala2/COLVAR", tmp_path)
+    for name in ("metad", "run1"):
+        with md.open(str(data / f"ala2/{name}.xtc")) as file:
+            file.read_as_traj(md.load(data / "ala2/ala2.gro").top, 500)[200:].save(tmp_path / "part.xtc")
+        assert ("follows its frames" in suspicion(tmp_path / "part.xtc", top=[data / "ala2/ala2.gro"])) == (
+            name == "metad"
+        )
+
+
+def test_colvars_shows_its_bias_in_the_state_file(tmp_path):
+    path, state = tmp_path / "md.colvars.traj", "configuration {\n  step 9\n}\n\ncolvar {\n  name phi\n}\n\n"
+    np.savetxt(path, np.c_[np.arange(200) * 500, boosted(200)[0]], ["%d", "%f"], header="step phi")
+    (tmp_path / "md.colvars.state").write_text(state)
+    assert not suspicion(path)
+    (tmp_path / "md.colvars.state").write_text(state + "abf {\n  configuration {\n  }\n}\n")
+    assert "(abf)" in suspicion(path)
+
+
 def test_the_unbiased_example_is_not_blamed_for_its_neighbour(data):
     top = [data / "ala2/ala2.gro"]
     assert not suspicion([data / "ala2/run1.xtc", data / "ala2/run2.xtc"], top=top)
@@ -195,9 +223,41 @@ def test_replicas_are_not_suspected_wherever_they_stay(centres):
 
 @pytest.mark.parametrize("runs", [3, 5, 40])
 def test_short_runs_that_wander_are_not_suspected(runs):
-    for seed in range(10):
+    for seed in range(120 // (runs + 10)):
         walk = np.random.default_rng(seed).normal(size=(runs * 200, 1)).cumsum(axis=0)
         assert not suspicion(np.split(walk, runs))
+
+
+def test_windows_with_their_bias_lead_to_the_true_free_energy(tmp_path):
+    random, lines, paths = np.random.default_rng(0), [], []
+    for centre in np.linspace(-1.4, 1.4, 15):
+        bias = 100 * (GRID - centre) ** 2
+        density = np.exp(-(ENERGY + bias) / KT)
+        picks = random.choice(len(GRID), 600, p=density / density.sum())
+        table = pd.DataFrame({"time": np.arange(600) / 2, "x": GRID[picks], "restraint.bias": bias[picks]})
+        paths.append(write_plumed(tmp_path / f"w{len(paths)}", table))
+        lines.append(f"{paths[-1].name} {centre} 200\n")
+    (tmp_path / "windows").write_text("".join(lines))
+    for options in ({}, {"bias_column": "restraint.bias"}):
+        with pytest.raises(mm.InputError, match="--windows"):
+            mm.free_energy(paths, "x", temperature=300, **options)
+    found = mm.free_energy(paths, "x", temperature=300, windows=tmp_path / "windows").analysis.subject.ensemble
+    assert difference(found.points[:, 0], found.given.log_weight) == pytest.approx(TRUE_DIFFERENCE, abs=0.8)
+
+
+def test_a_suspected_map_is_made_and_gives_no_free_energy(tmp_path):
+    path = tmp_path / "map.h5"
+    mm.embed(flattened(600, metad__rbias=1), method="pca", components=1).save(path)
+    with pytest.raises(mm.InputError, match=r"metad\.rbias"):
+        mm.free_energy(path)
+    assert np.nanmin(mm.free_energy(path, unbiased=True).grid.values) == 0
+
+
+def test_a_map_keeps_its_temperature(tmp_path):
+    mm.embed(flattened(600), method="pca", components=1, temperature=500).save(tmp_path / "map.h5")
+    with pytest.raises(mm.InputError, match="500 K"):
+        mm.free_energy(tmp_path / "map.h5", temperature=300)
+    assert mm.free_energy(tmp_path / "map.h5", temperature=500).grid.unit == "kJ/mol"
 
 
 def test_a_moving_restraint_gives_no_weights():

@@ -27,7 +27,7 @@ def windows(frames: Frames, origin: Origin) -> str:
         parts = parts[:: -(-len(parts) // _MOST_RUNS)]
         count = min(_ROWS, *(part.stop - part.start for part in parts)) // 2 * 2
         rows = np.array([np.linspace(part.start, part.stop - 1, count).astype(int) for part in parts])
-        if lie_like_windows(_features(frames, rows)):
+        if lie_like_windows(linear_features(frames, rows)):
             return (
                 f"Each of the {len(parts)} runs is held in one place and overlaps the next, as umbrella windows do. "
                 "Add --windows FILE, or for runs at different temperatures --run-temperature and --energy."
@@ -63,7 +63,7 @@ def _by_file(run: slice, origin: Origin) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-def _features(frames: Frames, rows: np.ndarray) -> np.ndarray:
+def linear_features(frames: Frames, rows: np.ndarray) -> np.ndarray:
     """(runs, rows, few) for (runs, rows) row numbers, in which straight lines mean something."""
     random, space = np.random.default_rng(0), frames.space
     if space.metric == "rmsd":
