@@ -122,7 +122,7 @@ def open_columns(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
             _refuse_boosts(table, flag)
         picked = _pick(table, words, "--bias-column" if biased else "--weight-column", several=biased)
         if per_kt is None:
-            if BIAS.fullmatch(picked[0]):
+            if BIAS.fullmatch(picked[0]) or BOOST.fullmatch(picked[0]):
                 raise InputError(
                     f"{table.name}: {picked[0]} is an energy, not a weight. Give it with --bias and --bias-column."
                 )
@@ -216,7 +216,7 @@ def _bias_columns(table: Table, picked: list[str], notes: list[str]) -> list[_Co
 
 
 def _refuse_boosts(table: Table, flag: str) -> None:
-    if boost_kt(table) or any(map(BOOST.fullmatch, table.values)):
+    if boost_kt(table) or any("Boost-Energy" in name for name in table.values):
         raise InputError(
             f"{table.name} holds the boosts of accelerated MD, which are energies, and too large for exp(V / kT) to "
             f"be of use. Give it with --boost in place of --{flag}."

@@ -221,8 +221,10 @@ def test_windows_joined_into_one_run_are_refused(windows):
     offsets = np.random.default_rng(1).normal(size=(windows, 700))
     position = (offsets + 2.5 * np.arange(windows)[:, None]).ravel()
     with pytest.raises(InputError, match="one place after another"):
-        weigh(origin_of(range(len(position))), position[:, None], bias=offsets.ravel() ** 2)
-    weigh(origin_of(range(len(position))), np.random.default_rng(2).permutation(position), bias=offsets.ravel() ** 2)
+        weigh(origin_of(range(len(position))), position[:, None], bias=offsets.ravel() ** 2 / 2)
+    weigh(
+        origin_of(range(len(position))), np.random.default_rng(2).permutation(position), bias=offsets.ravel() ** 2 / 2
+    )
 
 
 def test_different_systems_need_not_cover_the_same_ground():

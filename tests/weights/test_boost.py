@@ -115,6 +115,14 @@ def test_boosts_are_not_taken_for_weights(write, tmp_path):
             difference(x, **options)
 
 
+def test_own_weights_may_stand_beside_a_boost():
+    x, boost = boosted(400)
+    table = pd.DataFrame({"x": x, "boost": boost, "weight": np.where(x < 0, np.e, 1)})
+    assert difference(table, columns="x", weight_column="weight") == pytest.approx(1, abs=0.2)
+    with pytest.raises(mm.InputError, match="an energy"):
+        difference(table, columns="x", weight_column="boost")
+
+
 def test_a_table_of_unknown_layout_is_not_guessed_at():
     with pytest.raises(mm.InputError, match="--bias-column"):
         difference(boosted(200)[0], boost=pd.DataFrame({"dv": boosted(200)[1]}))

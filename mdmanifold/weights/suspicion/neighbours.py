@@ -23,12 +23,15 @@ _COLVARS_BIAS = re.compile(rb"(?m)^(?!configuration|colvar|histogram)(\w+) \{")
 _SAME_END = 0.02  # of a run's length: a killed run leaves its files some steps apart
 _TIME_STEPS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 10, 20]) / 1000  # ps
 _FEWEST_ROWS, _ROWS = 60, 600
+_MOST_COMPARED = 64  # pairs of a record and an input, in a folder of very many
 
 
 def beside(inputs: Sequence[Any], frames: Frames, origin: Origin) -> str:
     names = (each.name if isinstance(each, Table) else each for each in inputs)
     own = {Path(os.path.abspath(name)) for name in names if isinstance(name, str | os.PathLike)}
     records, table_of = cache(lambda folder: list(_records_in(folder))), cache(read_quietly)
+    evidence_of = cache(lambda record: evidence_in(table_of(record), (), own=False))
+    compared = 0
     for number, rows in origin.input_spans().items():
         line, path = frames.rows.timelines[number], Path(os.path.abspath(origin.files[number]))
         if origin.files[number].startswith("<") or path not in own:
@@ -36,15 +39,17 @@ def beside(inputs: Sequence[Any], frames: Frames, origin: Origin) -> str:
         if found := _colvars_state(path):
             return found
         has_atoms = is_trajectory_file(path)
-        for record, claimed in records(path.parent):
+        for record, claimed, end in records(path.parent):
             named_alike = has_atoms and _stem(record) == _stem(path)
-            if record in own or not (named_alike or _reaches(record, line)) or (table := table_of(record)) is None:
+            if record in own or not (named_alike or _reaches(end, line)) or (table := table_of(record)) is None:
                 continue
-            evidence, remedy = evidence_in(table, (), own=False)
+            evidence, remedy = evidence_of(record)
             if not evidence or (not has_atoms and _other_values(table, table_of(path))):
                 continue
             by_length = not (claimed and has_atoms and _stem(record) not in _stem(path))
-            link = (by_length and _link(table, line, named_alike)) or _following(table, frames, origin, rows)
+            link = _link(table, line, named_alike) if by_length else ""
+            if not link and (compared := compared + 1) <= _MOST_COMPARED:
+                link = _following(table, frames, origin, rows)
             if link:
                 return f"Beside {path.name} lies {record}, which {link} and {evidence}. {remedy}"
     return ""
@@ -82,8 +87,8 @@ def _following(table: Table, frames: Frames, origin: Origin, rows: slice) -> str
     return "follows its frames" if (missed.var(axis=0) < 0.3 * wanted[half:].var(axis=0)).any() else ""
 
 
-def _records_in(folder: Path) -> Iterator[tuple[Path, bool]]:
-    """Engines' records of a bias, each with whether it is named after a trajectory."""
+def _records_in(folder: Path) -> Iterator[tuple[Path, bool, float]]:
+    """Engines' records of a bias, each with whether it is named after a trajectory, and its last time."""
     try:
         files = sorted(Path(entry.path) for entry in os.scandir(folder) if entry.is_file())
     except OSError:
@@ -94,19 +99,21 @@ def _records_in(folder: Path) -> Iterator[tuple[Path, bool]]:
         if path not in trajectories:
             text = header(path)
             if path.name == "weights.dat" or (_ENGINE_RECORD.search(text) and columns.HINT.search(text)):
-                yield path, _stem(path) in stems
+                yield path, _stem(path) in stems, _last_time(path, text)
 
 
-def _reaches(record: Path, line: Timeline) -> bool:
-    """False if a PLUMED file's last line shows that it ends too early, which spares reading it whole."""
-    if not line.clock.known or not header(record).startswith(b"#! FIELDS time"):
-        return True
+def _last_time(record: Path, text: bytes) -> float:
+    """From a PLUMED file's last line, which spares reading it whole. Infinite for others."""
+    if not text.startswith(b"#! FIELDS time"):
+        return np.inf
     with record.open("rb") as file:
         file.seek(max(record.stat().st_size - HEADER_BYTES, 0))
         times = re.findall(rb"\n\s*(\d+\.?\d*(?:e\+?\d+)?)\s", file.read())
-    return (
-        not times or float(times[-1]) > line.clock.at(line.length - 1) or _ends_at(line, np.array([float(times[-1])]))
-    )
+    return float(times[-1]) if times else np.inf
+
+
+def _reaches(end: float, line: Timeline) -> bool:
+    return not line.clock.known or end > line.clock.at(line.length - 1) or _ends_at(line, np.array([end]))
 
 
 def _link(table: Table, line: Timeline, named_alike: bool) -> str:
