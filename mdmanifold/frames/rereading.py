@@ -143,6 +143,8 @@ class Reread:
         system, atoms, whole = self._system(inputs[0]), self.solute(inputs[0]), self._plan.whole
         repair = plan_repair(system.molecules, atoms, system.probe)
         xyz = WholeFrames(whole.rows, whole.readers, [repair] * len(whole.readers)).take(rows)
+        if whole.exchange is not None and inputs[0] not in whole.completions:
+            whole.exchange.relabel_chains(xyz, atoms, self._found(inputs[0]), system.molecules)
         fit, reference = self.measure.fit, self.measure.reference
         if not len(fit):
             fit, reference = self.measure.measured, self._plan.recipe().structure[self.measure.measured]

@@ -17,6 +17,7 @@ _NUMBER = {mark: re.compile(rf"[-+]?(\d+([{mark}]\d+|\.)?|[{mark}]\d+)([eE][-+]?
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?|\*+", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|[fpnuµ]?s|nm|[AÅ]|deg(rees)?|rad|k(J|cal)/mol|-")
 _COMMENT = r"[ \t]*(?!#(?:N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?))[#@%]"  # a spreadsheet's error cells are not comments
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|avg|median|std ?(dev)?|stdev|sd|min|max):?", re.IGNORECASE)
 _NO_DATA = re.compile(rf'{_COMMENT}|[\s,;|"]*$')
 
 
@@ -125,7 +126,7 @@ def _parse(
         body = re.sub(rf"(?m)^{_COMMENT}.*".encode(), b"", body)
     if header and first - 1 in rows:  # files joined with cat repeat their header
         body = body.replace(b"\n" + content[lines[first - 1][0] : lines[first][0]], b"\n\n")
-    body = _without_cut_line(body, dialect, full, known_width, name)
+    body = _without_cut_line(_without_totals(body, dialect, name), dialect, full, known_width, name)
     cells = _read_cells(body, dialect, width, name, first) if body.strip() else pd.DataFrame(columns=range(width))
 
     marks = dialect.split(lines[first][1], csv.QUOTE_NONE)
@@ -197,6 +198,22 @@ def _refuse_ambiguous_commas(name: str, dialect: _Dialect, data: list[list[str]]
     else:
         return
     raise InputError(f"{name}: the comma in {example} could be {doubt}. Save the table with decimal points.")
+
+
+def _without_totals(body: bytes, dialect: _Dialect, name: str) -> bytes:
+    """A spreadsheet's closing rows, such as Total or Mean, are no frames. A word that is found above is a label."""
+    end = len(body)
+    while end > 0:
+        start = body.rfind(b"\n", 0, end - 1) + 1
+        line = body[start:end].decode(errors="replace").rstrip("\n")
+        if not _NO_DATA.match(line):
+            word = next((cell for cell in dialect.split(line) if cell), "")
+            if not (start and _TOTAL.fullmatch(word)) or word.encode() in body[:start]:
+                break
+            warn(f"{name}: the row {word!r} at the end of the data is no frame, and was left out.")
+            body = body[:start]
+        end = start
+    return body
 
 
 def _without_cut_line(body: bytes, dialect: _Dialect, data: list[list[str]], known_width: bool, name: str) -> bytes:

@@ -96,6 +96,12 @@ def test_damage_is_named(read, content, cause):
         features(read(content))
 
 
+def test_a_spreadsheets_totals_are_no_frames(read):
+    with pytest.warns(InputWarning, match="is no frame"):
+        assert features(read(CLEAN + ",,\nTotal,2.625,-3.625\nMean,0.656,-0.906\n\n")).tolist() == FEATURES
+    assert len(read("kind,x\nmin,0.5\nmax,1.5\nmin,0.25\n").values) == 3
+
+
 def test_damage_in_an_unused_column_does_no_harm(read):
     table = read(CLEAN.replace("1.75", "?"))
     assert table.numbers(table.pick("b"))[:, 0].tolist() == [-1.5, 3.125, 2.0, -7.25]
