@@ -65,6 +65,10 @@ class Samples:
     def __getitem__(self, rows: slice | np.ndarray) -> "Samples":
         return Samples(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     def thinned(self, each: int) -> "Samples":
         """About so many frames of each ensemble, or all where there are not many more."""
         strides = np.maximum(np.bincount(self.owners) // each, 1)[self.owners]
@@ -139,6 +143,16 @@ def solve(samples: Samples, potentials: Potentials) -> tuple[Mbar, np.ndarray]:
     with np.errstate(divide="ignore"):
         log_weight = np.log(samples.counts) - found.log_totals
     return Mbar(samples.values, potentials, found.parameters, shared, shifts), log_weight
+
+
+def carried_over(solution: Mbar, solved: Samples, others: Samples) -> tuple[Mbar, np.ndarray]:
+    """As `solve` would give for other frames of the same runs, but with the free energies that are known already."""
+    size = len(solution.offsets)
+    before, now = (np.bincount(each.owners, each.counts, size) for each in (solved, others))
+    offsets = solution.offsets + np.log(now / before + 1e-300)
+    with np.errstate(divide="ignore"):
+        log_weight = np.log(others.counts) - _evaluate(others, solution.potentials, offsets).log_totals
+    return replace(solution, values=others.values, offsets=offsets), log_weight
 
 
 def apparent_factors(samples: Samples, potentials: Potentials, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
@@ -18,7 +18,7 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.parallel import ordered_map
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bias import bias_per_kt
-from mdmanifold.weights.companions import paired, unpaired_notes
+from mdmanifold.weights.companions import paired
 from mdmanifold.weights.multistate import mbar
 from mdmanifold.weights.multistate.coupling import Coupling, as_fitted
 from mdmanifold.weights.multistate.mbar import Potentials, Samples
@@ -41,26 +41,27 @@ class Windows(WeightSource):
     per_kt: float
 
     def weigh(self, origin: Origin, coverage: Coverage) -> tuple[Weights, tuple[str, ...]]:
-        values = np.full((len(origin.frame), len(self.columns)), np.nan)
-        for window, rows, positions in paired(self.tables, origin):
-            table = self.tables[window]
-            values[rows] = table.numbers(_counterparts(self.columns, self.tables[0], table), positions)
-        notes = [*unpaired_notes(values[:, 0])]
-        counts, values = np.isfinite(values[:, 0]).astype(float), np.nan_to_num(values)
-        if early := self._leave_out_arrivals(origin, values, counts):
-            notes.append(
-                f"Gave no weight to {counted(early, 'frame')} from before the runs reached their windows. "
-                "Leave out the rest of the equilibration with --begin or --skip."
-            )
-        log_weight, systems = np.empty(len(values)), []
+        steps, systems, notes = np.empty(len(origin.frame), np.intp), [], []
+        for runs in origin.systems().values():
+            steps[np.r_[tuple(runs)]] = mbar.steps_of(runs)
+        spans, log_weight = origin.input_spans(), np.empty(len(steps))
+        series = {
+            window: self._series(window, positions, steps[spans[window]], origin.lengths[window])
+            for window, _, positions in paired(self.tables, origin)
+        }
         for label, runs in origin.systems().items():
             rows = np.r_[tuple(runs)]
-            windows, owners = self._distinct(origin.trajectory[rows])
-            samples = Samples(values[rows], owners, counts[rows], mbar.steps_of(runs))
-            coupling, found, remarks = self._join(samples, windows, label)
+            own = [window for window in spans if (origin.labels[window] if origin.labels else "") == label]
+            frames, sampled = (Samples.joined(parts) for parts in zip(*map(series.__getitem__, own), strict=True))
+            coupling, found, remarks = self._join(frames, sampled, label)
             log_weight[rows] = normalised(found, self.listed.name)
             systems.append(coupling)
             notes += [f"{label}: {remark}" if label else remark for remark in remarks]
+        if unused := np.count_nonzero(log_weight == -np.inf):
+            notes.append(
+                f"Gave no weight to {counted(unused, 'frame')} from before a run reached its window, or after its "
+                "series ends. Leave out the rest of the equilibration with --begin or --skip."
+            )
         summary = (
             f"Joined {counted(len(self.tables), 'umbrella window')} on {' and '.join(self.columns)} by MBAR, with the "
             f"bias k/2 (x - centre)^2 in {self.unit}."
@@ -73,35 +74,50 @@ class Windows(WeightSource):
         return Potentials(np.ascontiguousarray([centres, stiffness / 2, np.zeros_like(centres)]), self.periods)
 
     def _distinct(self, window_of_row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One window for each different bias, in order of their centres, and each row's place among these."""
+        """One window for each different bias, in order of their centres, and every window's place among these."""
         present, place = np.flatnonzero(np.bincount(window_of_row)), np.zeros(len(self.tables), np.intp)
         biases = np.hstack([self.listed.centres, self.listed.force_constants])[present]
         _, first, place[present] = np.unique(biases, axis=0, return_index=True, return_inverse=True)
-        return present[first], place[window_of_row]
+        return present[first], place
 
-    def _leave_out_arrivals(self, origin: Origin, values: np.ndarray, counts: np.ndarray) -> int:
-        """Windows often start from one structure. Its frames would count for other windows, and hide a gap."""
-        potentials, total = self._potentials(np.arange(len(self.tables))), 0
-        for window, rows in origin.input_spans().items():
-            bias = potentials.energies(values[rows], np.array(window))
-            early = int(np.argmax(bias <= np.quantile(bias[len(bias) // 2 :], 0.99) + _FAR_FROM_WINDOW))
-            counts[rows][:early] = 0
-            total += early
-        return total
+    def _series(self, window: int, positions: np.ndarray, steps: np.ndarray, length: int) -> tuple[Samples, Samples]:
+        """A window's frames; and all the rows of its series over their time, which may be many more."""
+        table, rows = self.tables[window], positions
+        if len(table.values) > length and len(positions):
+            current = np.concatenate(table.runs.rows)
+            rows = np.union1d(positions, current[(current >= positions[0]) & (current <= positions[-1])])
+        values = table.numbers(_counterparts(self.columns, self.tables[0], table), rows)
+        # Windows often start from one structure. Its frames would count for other windows, and hide a gap.
+        bias = self._potentials(np.array([window])).energies(values, np.array(0))
+        arrived = np.maximum.accumulate(bias <= np.quantile(bias[len(bias) // 2 :], 0.99) + _FAR_FROM_WINDOW)
+        latest = np.searchsorted(positions, rows, "right") - 1
+        sampled = Samples(values, np.full(len(rows), window), arrived.astype(float), steps[latest])
+        if len(rows) == len(positions) == len(steps):
+            return sampled, sampled
+        frames = sampled[np.searchsorted(rows, positions)[np.arange(len(steps)).clip(max=len(positions) - 1)]]
+        frames.counts[len(positions) :] = 0
+        return frames, sampled
 
-    def _join(self, samples: Samples, windows: np.ndarray, label: str) -> tuple[Coupling, np.ndarray, list[str]]:
+    def _join(self, frames: Samples, sampled: Samples, label: str) -> tuple[Coupling, np.ndarray, list[str]]:
+        windows, place = self._distinct(sampled.owners)
+        frames, sampled = (replace(each, owners=place[each.owners]) for each in (frames, sampled))
         potentials, paths = self._potentials(windows), [os.path.abspath(path) for path in self.listed.series]
         folder = os.path.commonpath(list(map(os.path.dirname, paths)))
         names = [os.path.relpath(paths[window], folder) for window in windows]
         title = self.listed.name + (f", for {label}" if label else "")
-        checks = WindowChecks(title, names, self.columns, self.unit, samples, potentials)
+        checks = WindowChecks(title, names, self.columns, self.unit, sampled, potentials)
         checks.refuse_missing_period()
-        if len(windows) > 1:
+        if several := len(windows) > 1:
             checks.refuse_contradicted_constants()
-        solution, log_weight = mbar.solve(samples, potentials)
-        if len(windows) == 1:
-            return Coupling("window", names, None), log_weight, []
-        return Coupling("window", names, solution), log_weight, checks.of_solution(solution, log_weight)
+        solution, log_weight = mbar.solve(sampled, potentials)
+        notes = checks.of_solution(solution, log_weight) if several else []
+        if not np.array_equal(frames.counts, sampled.counts):
+            solution, log_weight = mbar.carried_over(solution, sampled, frames)
+        if len(sampled.counts) > len(frames.counts):
+            notes.append(
+                f"The windows' offsets are from all {len(sampled.counts):,} rows of their series in that time."
+            )
+        return Coupling("window", names, solution if several else None), log_weight, notes
 
 
 def open_windows(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[Any], period: float | None) -> Windows:

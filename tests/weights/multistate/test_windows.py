@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mdmanifold as mm
@@ -148,6 +149,16 @@ def test_a_map_keeps_its_windows(tmp_path):
         mm.embed(sorted(inputs), windows=windows, temperature=300)
     with pytest.raises(InputError, match="17 windows, for 2 inputs"):
         mm.embed(inputs[:2], windows=windows, temperature=300)
+
+
+def test_few_frames_get_their_offsets_from_the_whole_series(tmp_path):
+    windows = write(tmp_path, length=481)
+    expected = profile(windows).basins()[1]
+    tables = [pd.DataFrame(np.loadtxt(tmp_path / f"w{n}.dat")[::6], columns=["time", "d"]) for n in range(len(CENTRES))]
+    found = profile(windows, source=tables).basins()[1]
+    assert found.delta_f == pytest.approx(expected.delta_f, abs=0.1)
+    assert found.delta_f_error == pytest.approx(expected.delta_f_error, rel=0.2)
+    assert profile(windows, stride=6).basins()[1].delta_f_error > 1.7 * found.delta_f_error
 
 
 def test_weights_from_elsewhere_link_the_windows(tmp_path):
