@@ -22,6 +22,7 @@ _BOND = 0.2  # nm: a link this short needs no better
 _LONGEST_LINK = 0.6  # nm along the molecule between atoms that are read; under half of any real box
 _CONTACT = 1.2  # nm between sampled atoms of pieces that touch
 _BROKEN = 1.2  # nm: no bond is this long
+_LEAST_JUMP = 2.5  # nm: without a box, beads are broken only by a step as long as a box, since models stretch them
 _WINDOW, _WIDEST_WINDOW = 48, 512  # earlier atoms searched for a link; more within a large residue
 _CONTACT_POINTS, _SHAPE_POINTS = 1500, 128
 _MOST_JUDGED_APART = 8  # inputs; more have too few surveyed frames each to show whether they were fitted
@@ -145,7 +146,8 @@ def _plan(pool: np.ndarray, asked: np.ndarray, links: _Links, sample: Sample) ->
     place = np.cumsum(carried) - 1
     orders = [members[piece][carried[members[piece]]] for piece, _, _ in joins]
     order = np.concatenate(orders)
-    limits = np.column_stack([1.2 * length, np.where(firm, np.maximum(_BROKEN, 3 * length), np.inf)])[order] ** 2
+    broken = _LEAST_JUMP if sample.bond > _BOND and not sample.cells.any() else _BROKEN
+    limits = np.column_stack([1.2 * length, np.where(firm, np.maximum(broken, 3 * length), np.inf)])[order] ** 2
     starts = np.cumsum([(0, 0), *zip(map(len, orders), map(len, points), strict=True)], axis=0)
     return Repair(
         carried=pool[carried],

@@ -22,7 +22,7 @@ from mdmanifold.sampling import farthest_points
 SAMPLED_ROWS = 256
 _MOST_ORDERS = 120
 _POINTS = 48  # atoms whose distances describe a conformation
-# In nm, where distances level off. The short scale sees an unfolded chain as one conformation; the long one sees hinges.
+# In nm, where distances level off. The short scale sees an unfolded chain as one conformation, the long one hinges.
 _SCALES = (1.25, 30.0)
 _COMPONENTS = 8  # in which conformations are grouped
 _GROUPS = (2, 4, 8, 16)

@@ -87,6 +87,15 @@ def test_a_few_broken_frames_without_a_box_are_refused(lab):
         lab.rows(protein)
 
 
+def test_beads_without_a_box_may_stretch_but_not_jump(lab):
+    beads = lab.protein(n_frames=50).atom_slice(range(1, 120, 5))
+    beads.xyz[7, 12:, 0] += 1.5
+    np.testing.assert_array_equal(lab.rows(beads), beads.xyz)
+    beads.xyz[7, 12:, 0] += 1.5
+    with pytest.raises(InputError, match="broken in frame 7 of"):
+        lab.rows(beads)
+
+
 @pytest.mark.parametrize("residues", [1, 2])
 def test_two_atoms_in_a_skewed_cell_are_as_near_as_brute_force_finds(lab, residues):
     lengths, angles = np.array([[2, 2, 2]]), np.array([[46.8, 34.4, 78.7]])
