@@ -111,7 +111,7 @@ def test_the_committor_is_the_summed_resistance():
     labels = (rng.random(200_000) < 0.3) * 1
     points, cell = rng.normal(4 * labels)[:, None], np.zeros(len(labels), int)
     places = np.linspace(0, 4, 401)
-    test = ValleyTest(points, np.ones(len(labels)), cell, 0.4)
+    test = ValleyTest(points, np.ones(len(labels)), cell, 0.4, cell, np.empty((len(cell), 0)))
     found = assign(test, labels, np.ones((1, 2), bool), places[:, None], cell[:401])
     resistance = np.cumsum(1 / (0.7 * norm.pdf(places) + 0.3 * norm.pdf(places - 4)))
     ahead = np.where(found.state, found.committor, 1 - found.committor)

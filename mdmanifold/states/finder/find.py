@@ -15,7 +15,7 @@ from mdmanifold.states.finder.valleys import SIGNIFICANT, ValleyTest
 from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
 
-_REDRAWN = 6  # times at most that the boundaries are drawn anew from the frames on each side
+_REDRAWN = 12  # times at most that the boundaries are drawn anew from the frames on each side
 _DOUBTFUL = np.array([0.57, 0.67, 0.78, 0.9])
 """Committors that bound the microstates along a boundary."""
 
