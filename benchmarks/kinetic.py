@@ -1,6 +1,6 @@
 """The kinetic map beside deeptime: how slow its coordinates and states are, and its time for a million frames.
 
-    python kinetic.py [FOLDER] [--frames N] [--solvated N]
+    python kinetic.py [FOLDER] [--frames N] [--solvated N] [--limit SECONDS]
 
 FOLDER, or $MDMANIFOLD_DATA, is searched for EncoderMap's asp7 and glu7 (.xtc and .pdb) and for the whole folding run.
 Without it, the test data's folding run is scored, which holds every third frame and so scores lower.
@@ -11,6 +11,9 @@ frames are cut into 20 blocks; five are fitted on every other block and scored o
 
 import argparse
 import os
+import signal
+import subprocess
+import time
 import warnings
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +23,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 LAG = 5
+_MOST_PCCA = 6  # states; its optimisation takes minutes for twenty
 
 
 def score(blocks):
@@ -96,7 +100,7 @@ def print_scores(folder):
     tops = {"asp7": "asp7.pdb", "glu7": "glu7.pdb", "folding": "native.pdb"}
     found = {name: min((folder or DATA).rglob(f"{name}.xtc"), default=None) for name in tops}
     systems = {name: (path, path.with_name(tops[name])) for name, path in found.items() if path}
-    heading("Scores", "System", "Kinetic map", "TICA and Markov model", "States", "Our labels", "PCCA+, as many")
+    heading("Scores", "System", "Kinetic map", "TICA and Markov model", "States", "Our labels", "PCCA+, up to 6")
     for name, (path, top) in systems.items():
         angles, distances = (mm.matrix(path, top=top, features=kind).values for kind in ("torsions", "distances"))
         kinds = np.hstack([np.cos(angles), np.sin(angles)]), PCA(60, random_state=0).fit_transform(distances)
@@ -104,7 +108,7 @@ def print_scores(folder):
         labels = mm.embed(path, top=top).basins().labels
         model, (cells,), _ = markov_model([features])
         count = len(np.unique(labels))
-        theirs = per_cell(model, model.pcca(max(count, 2)).assignments)[cells]
+        theirs = per_cell(model, model.pcca(int(np.clip(count, 2, _MOST_PCCA))).assignments)[cells]
         row(
             name,
             f"{held_out(cut(mdtraj.load(path, top=top)), by_kinetic_map):.3f}",
@@ -115,7 +119,7 @@ def print_scores(folder):
         )
 
 
-def print_times(n_frames, n_solvated):
+def print_times(n_frames, n_solvated, limit):
     from MDAnalysisTests.datafiles import GRO
     from timing import heading, protein_files, row, run_command, run_process, solvated
 
@@ -124,26 +128,35 @@ def print_times(n_frames, n_solvated):
 
     embed(*protein_files(5000))  # compile
     heading("From a file to states and rates", "Input", "`embed`, s", "GB", "mdtraj and deeptime, s", "GB", "Ratio")
-    jobs = {
-        f"{n_frames:,} frames of 62 atoms": protein_files(n_frames),
-        f"{n_solvated:,} solvated frames of 214 residues": (solvated(n_solvated), GRO),
-    }
+    jobs = {f"{n_frames:,} frames of 62 atoms": protein_files(n_frames)}
+    if n_solvated:
+        jobs[f"{n_solvated:,} solvated frames of 214 residues"] = solvated(n_solvated), GRO
     for name, files in jobs.items():
-        ours, theirs = embed(*files), run_process(Path(__file__).absolute(), "--by-hand", *files)
-        cells = [cell for run in (ours, theirs) for cell in (f"{run.seconds:.1f}", f"{run.gigabytes:.2f}")]
-        row(name, *cells, f"{theirs.seconds / ours.seconds:.1f}x")
+        ours, start = embed(*files), time.perf_counter()
+        try:
+            theirs = run_process(Path(__file__).absolute(), "--limit", limit, "--by-hand", *files)
+            cells = f"{theirs.seconds:.1f}", f"{theirs.gigabytes:.2f}", f"{theirs.seconds / ours.seconds:.1f}x"
+        except subprocess.SubprocessError:
+            if time.perf_counter() - start < limit:
+                raise
+            cells = f"stopped at {limit}", "", f"over {limit / ours.seconds:.1f}x"
+        row(name, f"{ours.seconds:.1f}", f"{ours.gigabytes:.2f}", *cells)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path, default=os.environ.get("MDMANIFOLD_DATA"))
     parser.add_argument("--frames", type=int, default=1_000_000)
-    parser.add_argument("--solvated", type=int, default=10_000)
+    parser.add_argument(
+        "--solvated", type=int, default=0, help="frames; the peer needs minutes for its 5,671 distances"
+    )
+    parser.add_argument("--limit", type=int, default=120, help="seconds that the peer may take")
     parser.add_argument("--by-hand", nargs=2, help="only run the peer, on this trajectory and topology")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if arguments.by_hand:
+        signal.alarm(arguments.limit)
         by_hand(*arguments.by_hand)
     else:
         print_scores(arguments.folder)
-        print_times(arguments.frames, arguments.solvated)
+        print_times(arguments.frames, arguments.solvated, arguments.limit)

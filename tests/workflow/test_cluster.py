@@ -7,6 +7,7 @@ from distributed import Client, LocalCluster
 
 import mdmanifold as mm
 from mdmanifold.distances import rows
+from mdmanifold.embedding.kinetic import linear_stage
 from mdmanifold.parallel import cluster_map
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -33,6 +34,13 @@ def test_a_cluster_gives_the_local_map(client, job, method):
     assert spread.notes == local.notes
     projected = local.project(job["inputs"], top=job["top"], client=client)
     np.testing.assert_allclose(projected.cv, local.cv, atol=1e-4 * np.ptp(local.cv))
+
+
+def test_a_cluster_samples_a_long_input_as_this_machine_does(client, job, monkeypatch):
+    monkeypatch.setattr(linear_stage, "_PAIRS", 2000)
+    local, spread = mm.embed(**job).record, mm.embed(**job, client=client).record
+    for name in "cv", "slow", "layout":
+        np.testing.assert_allclose(getattr(spread, name), getattr(local, name), atol=1e-5)
 
 
 def test_a_worker_killed_in_mid_run_costs_nothing(client, job, monkeypatch):
