@@ -63,7 +63,7 @@ def _split(line: str) -> tuple[str, list[float]]:
     numbers: list[float] = []
     while len(parts := line.rsplit(maxsplit=1)) == 2:
         try:
-            numbers.insert(0, float(parts[1].replace("\N{MINUS SIGN}", "-")))
+            numbers.insert(0, float(parts[1].strip('"').replace("\N{MINUS SIGN}", "-")))
         except ValueError:
             break
         line = parts[0]

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -28,9 +29,13 @@ def ensemble_of(samples, weights):
     return Ensemble(Origin(*per_input, samples.owners, frame, frame * 1.0, np.arange(count) * length), weights)
 
 
-def joined(samples, potentials):
-    solution, log_weight = mbar.solve(samples, potentials)
-    return ensemble_of(samples, Weights(log_weight, fitted=as_fitted([Coupling("window", [], solution)])))
+def joined(samples, potentials, stride=1):
+    """The offsets are from all samples, and the ensemble's frames are every `stride`th."""
+    samples = replace(samples, steps=samples.steps // stride)
+    solution, log_weight = mbar.carried_over(
+        mbar.solve(samples, potentials)[0], samples, samples[::stride].thinned(999)
+    )
+    return ensemble_of(samples[::stride], Weights(log_weight, fitted=as_fitted([Coupling("window", [], solution)])))
 
 
 def test_it_equals_self_consistent_iteration():
@@ -53,11 +58,12 @@ def test_part_of_the_runs_gives_what_solving_again_would():
     assert abs(whole.partial_shares("", labels, 2, np.eye(2))[0, 1] - again) < 0.15 * abs(fixed - again)
 
 
-def test_intervals_hold_the_truth_in_correlated_windows():
+@pytest.mark.parametrize("stride", [1, 5])
+def test_intervals_hold_the_truth_in_correlated_windows(stride):
     deviations = []
     for seed in range(200):
         samples, potentials = harmonic_windows(seed, keep=0.7)
-        ensemble, labels = joined(samples, potentials), (samples.values[:, 0] > 1).astype(int)
+        ensemble, labels = joined(samples, potentials, stride), (samples.values[::stride, 0] > 1).astype(int)
         blocks = ensemble.blocks("", labels, np.ones(2, bool))
         error = np.diff(np.log(ensemble.resample("", blocks, labels, 2, 300, 0))).std() * blocks.widening().max()
         deviations.append((np.diff(np.log(np.bincount(labels, ensemble.weights))) - np.log(ndtr(-1) / ndtr(1))) / error)
