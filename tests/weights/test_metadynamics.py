@@ -231,3 +231,19 @@ def test_the_surface_of_hills_is_that_of_plumed(tmp_path):
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True, timeout=60)
     theirs = np.loadtxt(tmp_path / "fes.dat")[1::2, 1]
     assert grid.values == pytest.approx(theirs - theirs.min(), abs=0.02)
+
+
+def test_the_hills_of_walkers_and_restarts_are_summed_whole(run, walkers, tmp_path):
+    def surface(tables, **options):
+        return mm.free_energy(tables, temperature=300, **options).at(GRID[np.abs(GRID) < 1.2])
+
+    hills = [each.hills for each in walkers]
+    expected = surface(hills)
+    assert np.std(expected - ENERGY[np.abs(GRID) < 1.2]) < 1
+    in_step = write_plumed(tmp_path / "mpi", pd.concat(hills).sort_values("time", kind="stable"))
+    for shared in (in_step, write_plumed(tmp_path / "cat", *hills)):
+        assert surface(shared) == pytest.approx(expected, abs=0.01)
+    for back in (50, 450):
+        later = run.hills[900:].assign(time=run.hills["time"][900:] - back)
+        found = surface(write_plumed(tmp_path / "HILLS", run.hills[:900], later))
+        assert np.std(found - surface(run.hills)) < 0.1

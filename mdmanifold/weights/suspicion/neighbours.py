@@ -30,7 +30,7 @@ def beside(inputs: Sequence[Any], frames: Frames, origin: Origin) -> str:
     names = (each.name if isinstance(each, Table) else each for each in inputs)
     own = {Path(os.path.abspath(name)) for name in names if isinstance(name, str | os.PathLike)}
     records, table_of = cache(lambda folder: list(_records_in(folder))), cache(read_quietly)
-    evidence_of = cache(lambda record: evidence_in(table_of(record), (), own=False))
+    evidence_of = cache(lambda record: evidence_in(table, (), own=False) if (table := table_of(record)) else ("", ""))
     compared = 0
     for number, rows in origin.input_spans().items():
         line, path = frames.rows.timelines[number], Path(os.path.abspath(origin.files[number]))
@@ -113,7 +113,7 @@ def _last_time(record: Path, text: bytes) -> float:
 
 
 def _reaches(end: float, line: Timeline) -> bool:
-    return not line.clock.known or end > line.clock.at(line.length - 1) or _ends_at(line, np.array([end]))
+    return bool(not line.clock.known or end > line.clock.at(line.length - 1) or _ends_at(line, np.array([end])))
 
 
 def _link(table: Table, line: Timeline, named_alike: bool) -> str:
