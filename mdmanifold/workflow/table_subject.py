@@ -17,7 +17,6 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.weights.columns import holds_hills
-from mdmanifold.weights.companions import as_tables
 from mdmanifold.weights.metadynamics.source import Metadynamics
 from mdmanifold.weights.metadynamics.surface import as_own_frames, sum_of_hills
 from mdmanifold.weights.multistate.temperatures import wanted_energy
@@ -38,7 +37,7 @@ class TableSubject(Subject):
 
     def _read(self, inputs: Sequence[Any], columns: str | None, options: Options) -> None:
         energy, rows, bias = options[EnergyOptions], options[RowOptions], options[BiasOptions]
-        inputs = list(map(read_table, inputs or ([] if bias.hills is None else as_tables(bias.hills))))
+        inputs = list(map(read_table, inputs))
         of_hills = bool(inputs) and all(holds_hills(list(table.values.columns)) for table in inputs)
         if of_hills := of_hills and not (energy.unbiased or replace(bias, hills=None).names_bias or bias.has_ensembles):
             columns, bias, energy = as_own_frames(inputs, columns, bias, energy)

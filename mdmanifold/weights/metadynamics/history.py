@@ -115,4 +115,4 @@ def _tempering_of(hills: Hills) -> Tempering:
     (spread, shared), (_, of_heights) = np.cov(series)
     if not (shared > 0 and np.ptp(np.diff(series), axis=1).all()):
         return Tempering(0.0, np.nan, 0.0)
-    return Tempering(shared**2 / (spread * of_heights), spread / shared, np.corrcoef(np.diff(series))[0, 1])
+    return Tempering(shared**2 / (spread * of_heights), float(spread / shared), np.corrcoef(np.diff(series))[0, 1])
