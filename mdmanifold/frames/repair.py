@@ -248,7 +248,9 @@ def _lasting_contacts(links: _Links, sample: Sample, reach: float) -> list[tuple
     points = np.concatenate([atoms[evenly_spaced(len(atoms), max(int(share * len(atoms)), 4))] for atoms in members])
     own, other = (points[side] for side in np.nonzero(links.piece[points, None] > links.piece[points]))
     first = int(np.argmax(sample.cells[:, 6, 1] > 0))
-    near = sample.lengths(own, other, slice(first, first + 1))[0] < reach
+    unskewed = replace(sample, cells=sample.cells.copy())
+    unskewed.cells[:, 6, 2] = 0  # rounding alone finds an image that is this near, and is faster
+    near = unskewed.lengths(own, other, slice(first, first + 1))[0] < reach
     own, other = own[near], other[near]
     closeness = reach - _longest(sample.lengths(own, other))
     lasting = np.argsort(-closeness)[: np.count_nonzero(closeness > 0)]

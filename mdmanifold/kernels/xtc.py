@@ -119,7 +119,7 @@ def _frame_end(data: np.ndarray, start: int, n_atoms: int) -> int:
     return stream + (_bits(data, 8 * (stream - 4), 32) + 3) // 4 * 4
 
 
-@inlined
+@strict_kernel
 def _holds_header(data: np.ndarray, start: int, end: int, n_atoms: int) -> bool:
     """Whether another frame starts within the one at `start`."""
     for byte in range(start + _HEADER, min(end, len(data) - _HEADER + 1), 4):
