@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdmanifold.states.kinetics.equilibrium import shares_so_far
 from mdmanifold.states.states import States
 from mdmanifold.states.transitions import count_transitions, exchanging_with, rows_of
 from mdmanifold.weights.bootstrap import Blocks
 
-_REPLICATES = 2000
+_REPLICATES, _MOST_REFITS = 2000, 8
 _BOUNDARY_ERROR = 0.05
 """The standard error of a boundary, in membership. It is what other landmarks move it by."""
 _BOUNDARY_DRAWS = 100
@@ -83,8 +84,14 @@ class Sampling:
 
 def convergence(states: States, steps: int = 50) -> tuple[np.ndarray, np.ndarray]:
     """Shares of each run, and the (steps, states) free energies in kT that the runs give up to there."""
-    ensemble, parts = states.ensemble, np.tri(steps)
-    totals = np.sum([ensemble.partial_shares(name, states.labels, len(states), parts) for name in ensemble.systems], 0)
+    ensemble = states.ensemble
+    steps = min(steps, _MOST_REFITS) if ensemble.flows else steps
+    totals = sum(
+        shares_so_far(states, name, steps)
+        if name in ensemble.flows
+        else ensemble.partial_shares(name, states.labels, len(states), np.tri(steps))
+        for name in ensemble.systems
+    ) + np.zeros((steps, len(states)))
     totals[totals == 0] = np.nan
     return np.arange(1, steps + 1) / steps, np.log(totals[:, :1] / totals)
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from mdmanifold.record import Origin
 
-_GAP = 4
-"""A step this many times as long as those beside it means that frames are missing."""
 _UNEVEN = 0.01
 _ENOUGH_PAIRS = 65_536
 
@@ -89,15 +87,12 @@ def _intervals(time: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.nd
 
 
 def _breaks(origin: Origin) -> np.ndarray:
-    """The rows before which frames are missing, or the spacing changes, by more than single precision explains."""
+    """The rows at which an even spacing ends, by more than single precision explains: at a gap, or a new stride."""
     steps = np.diff(origin.time)
     steps[origin.run_starts[1:] - 1] = np.nan
-    rows = np.flatnonzero(np.abs(np.diff(steps)) > _UNEVEN * steps[1:]) + 1
-    rows = rows[np.abs(steps[rows] - steps[rows - 1]) > 2 * np.spacing(np.abs(origin.time[rows + 1], dtype=np.float32))]
-    around = np.pad(steps, 2, constant_values=np.nan)[rows + np.arange(5)[:, None]]
-    even = np.abs(np.diff(around, axis=0)) <= _UNEVEN * around[1:]
-    # The step after a gap differs from the gap, but is no change: the old spacing must have lasted.
-    return rows[even[0] & (even[2] | even[3] | (around[2] > _GAP * around[1]))] + 1
+    changes, allowed = np.abs(np.diff(steps)), _UNEVEN * steps[1:]
+    rows = np.flatnonzero((changes > allowed)[1:] & (changes <= allowed)[:-1]) + 3
+    return rows[changes[rows - 2] > 2 * np.spacing(np.abs(origin.time[rows]).astype(np.float32))]
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:

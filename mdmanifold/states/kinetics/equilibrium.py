@@ -23,6 +23,7 @@ _LAGS = 0.2, 0.5, 0.8
 """As shares of a typical run. A short lag keeps some memory of where the runs began, and a long one has few pairs."""
 _DEAREST, _MOST_UNUSED = 1.75, 0.02
 """A longer lag is taken unless it multiplies the error by more, or leaves more of the pairs unconnected."""
+_ENOUGH_ROWS = 50_000
 _MOST_CELLS = 2000
 """With more microstates than this, the model is of the states alone."""
 
@@ -48,13 +49,29 @@ def at_equilibrium(states: States) -> States:
     return replace(states, ensemble=ensemble, labels=labels, memberships=states.memberships[:, order])
 
 
+def shares_so_far(states: States, system: str, steps: int) -> np.ndarray:
+    """(steps, states) populations of a system with a flow, from the model of ever more of each run."""
+    frames = _Frames(states, states.ensemble.systems[system])
+    whole, curves = frames.clock, []
+    in_state = _table(frames.cells[frames.rows], states.labels[frames.rows], (len(frames.held), len(states)))
+    share_of_run = states.ensemble.flows[system].lag / whole.typical_duration
+    for step in range(1, steps + 1):
+        frames.clock = replace(whole, stops=whole.starts + np.minimum(-(-whole.lengths * step // steps) + 1, whole.lengths))
+        curves.append(frames.model(share_of_run).flow.factors @ in_state / len(frames.rows))
+    return np.array(curves)
+
+
 def _flow(states: States, runs: list[slice]) -> Flow | None:
-    flowing = _flowing(states, runs) if len(runs) >= _FEWEST_RUNS else []
-    if not flowing or not in_time_order(states.points, runs):
+    if len(runs) < _FEWEST_RUNS:
+        return None
+    by_state, by_axis = _flowing(states, runs)
+    if not (by_state.any() or by_axis.any()) or not in_time_order(states.points, runs):
         return None
     frames = _Frames(states, runs)
-    means = np.array([np.bincount(frames.cells[frames.rows], x[frames.rows], len(frames.held)) for x in flowing])
-    means /= frames.held.clip(1)
+    some = frames.rows[:: -(-len(frames.rows) // _ENOUGH_ROWS)]
+    cells, size = frames.cells[some], len(frames.held)
+    values = *(states.labels[some] == state for state in np.flatnonzero(by_state)), *states.points[some].T[by_axis]
+    means = np.array([np.bincount(cells, x - x.mean(), size) for x in values]) / np.bincount(cells, None, size).clip(1)
     first = best = frames.model(_LAGS[0])
     errors = first.errors(means)
     if not frames.remember(means) and (np.abs(means @ (first.weights - frames.held)) <= errors).all():
@@ -66,8 +83,8 @@ def _flow(states: States, runs: list[slice]) -> Flow | None:
     return best.flow
 
 
-def _flowing(states: States, runs: list[slice]) -> list[np.ndarray]:
-    """The states and coordinates in which the runs' last frames differ from their first beyond chance."""
+def _flowing(states: States, runs: list[slice]) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the states and coordinates in which the runs' last frames differ from their first beyond chance."""
     from scipy.special import ndtri
 
     first, last = np.array([(run.start, run.stop - 1) for run in runs]).T
@@ -76,7 +93,7 @@ def _flowing(states: States, runs: list[slice]) -> list[np.ndarray]:
     by_state = np.abs(entered - left) > -ndtri(_FALSE_ALARMS / 4 / max(size - 1, 1)) * np.sqrt(entered + left)
     moves = states.points[last].astype(float) - states.points[first]
     by_axis = np.abs(moves.sum(axis=0)) > -ndtri(_FALSE_ALARMS / 4 / moves.shape[1]) * np.linalg.norm(moves, axis=0)
-    return [*(states.labels == state for state in np.flatnonzero(by_state)), *states.points.T[by_axis]]
+    return by_state, by_axis
 
 
 @dataclass(frozen=True)
@@ -114,11 +131,11 @@ class _Frames:
     def remember(self, means: np.ndarray) -> bool:
         """Whether any of the values with these (values, cells) means has a correlation above e^-2 at the first lag."""
         now, later, _ = self.clock.pairs(_LAGS[0] * self.clock.typical_duration)
-        before, after = (
-            x - x.mean(axis=1, keepdims=True) for x in (means[:, self.cells[now]], means[:, self.cells[later]])
-        )
-        scale = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
-        return bool(((before * after).sum(axis=1) > np.exp(-2) * scale).any())
+        pairs = _table(self.cells[now], self.cells[later], (len(self.held),) * 2) / len(now)
+        first, last = pairs.sum(axis=1), pairs.sum(axis=0)
+        before, after = means - (means @ first)[:, None], means - (means @ last)[:, None]
+        scale = np.sqrt((before**2 @ first) * (after**2 @ last))
+        return bool((np.sum(before @ pairs * after, axis=1) > np.exp(-2) * scale).any())
 
     def model(self, share_of_run: float) -> _Model:
         """Sets of cells that do not exchange both ways each keep their share of the frames."""
