@@ -1,53 +1,75 @@
-"""How often the basins' 95% intervals hold the true free energy, on processes whose answer is known.
+"""How often the basins' 95% intervals hold the truth, on Markov chains.
 
-A two-state Markov chain is placed on one coordinate with Gaussian noise, and goes through the whole analysis: surface,
-basins, automatic blocks and bootstrap. Run: python benchmarks/error_coverage.py [repeats]
+The chain's states are placed on one coordinate with Gaussian noise, and go through the whole analysis: finder,
+automatic blocks, bootstrap and rates. Run: python benchmarks/error_coverage.py [repeats]
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 
 from mdmanifold.results.surface import free_energy
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.support.markov import chain, transition_matrix, true_passage_times
+
 FRAMES = 20_000
-# name: (the second state's share of the frames, its visits in all, replicas, whether the frames are weighted)
+COLUMNS = "free energy", "lifetime", "passage time", "relaxation"
 CASES = {
-    "300 visits": (0.3, 300, 1, False),
-    "60 visits": (0.3, 60, 1, False),
-    "20 visits": (0.3, 20, 1, False),
-    "5 visits": (0.3, 5, 1, False),
-    "20 visits to a state of 5%": (0.05, 20, 1, False),
-    "60 visits over 8 replicas": (0.3, 60, 8, False),
-    "60 visits, uneven weights": (0.3, 60, 1, True),
+    "300 visits": {"visits": 300},
+    "60 visits": {},
+    "20 visits": {"visits": 20},
+    "5 visits": {"visits": 5},
+    "20 visits to a state of 5%": {"visits": 20, "shares": (0.95, 0.05)},
+    "three states in a row": {"visits": 30, "shares": (0.5, 0.3, 0.2)},
+    "60 visits over 8 replicas": {"runs": 8},
+    "60 visits, uneven weights": {"weighted": True},
+    "200 short runs, 90% from one state": {"runs": 200, "shares": (0.5, 0.5), "starts": (0.9, 0.1)},
 }
 
 
-def hopping(rng: np.random.Generator, length: int, share: float, stay: float) -> np.ndarray:
-    states = (np.arange(int(4 * length / stay) + 20) + (rng.random() < share)) % 2
-    return np.repeat(states, rng.geometric(1 / np.where(states, stay, stay * (1 - share) / share)))[:length]
-
-
-def trial(rng: np.random.Generator, share: float, visits: int, replicas: int, weighted: bool) -> float:
-    """The estimate's distance from the truth, in its own errors; NaN where it is not determined."""
-    runs = [hopping(rng, FRAMES // replicas, share, FRAMES * share / visits) for _ in range(replicas)]
-    points = [(8 * states + rng.normal(size=len(states)))[:, None] for states in runs]
-    extra = 2.0 * weighted  # kT by which the weights raise the second state
-    weights = [np.exp(rng.normal(size=len(states)) - extra * states) for states in runs] if weighted else None
+def trial(
+    rng: np.random.Generator,
+    shares: tuple[float, ...] = (0.7, 0.3),
+    visits: int = 60,
+    runs: int = 1,
+    starts: tuple[float, ...] | None = None,
+    weighted: bool = False,
+) -> list[np.ndarray]:
+    """Per column: the estimates' distances from the truth, in their own errors. NaN where not determined."""
+    size = len(shares)
+    matrix = transition_matrix(shares, {(state, state + 1): visits / FRAMES for state in range(size - 1)})
+    chains = [chain(rng, matrix, FRAMES // runs, start) for start in rng.choice(size, runs, p=starts or shares)]
+    points = [(8 * states + rng.normal(size=len(states)))[:, None] for states in chains]
+    extra = 2.0 * weighted  # kT by which the weights raise each further state
+    weights = [np.exp(rng.normal(size=len(states)) - extra * states) for states in chains] if weighted else None
     basins = free_energy(points, weights=weights).basins()
-    if len(basins) != 2 or basins[1].delta_f_error is None:
-        return np.nan
-    estimate = basins[1].delta_f if basins[1].position[0] > 4 else -basins[1].delta_f
-    return (estimate - np.log((1 - share) / share) - extra) / basins[1].delta_f_error
+    state = [round(basin.position[0] / 8) for basin in basins]
+    if sorted(state) != list(range(size)):
+        return [np.array([np.nan])] * len(COLUMNS)
+
+    table, apart = basins.to_dataframe(), ~np.eye(size, dtype=bool)
+    energies = (extra * np.arange(size) - np.log(shares))[state]
+    relaxation = -1 / np.log(np.sort(np.linalg.eigvals(matrix))[-2])
+    passages = true_passage_times(matrix)[np.ix_(state, state)]
+    return [
+        ((table["delta_f"] - energies + energies[0]) / table["delta_f_error"]).to_numpy()[1:],
+        ((table["lifetime"] - 1 / (1 - np.diag(matrix)[state])) / table["lifetime_error"]).to_numpy(),
+        (basins.passage_time - passages)[apart] / basins.passage_time_error[apart],
+        np.append((basins.timescales - relaxation) / basins.timescale_errors, np.nan)[:1],
+    ]
 
 
-def main(repeats: int = 1000) -> None:
-    print(f"{'process':32}{'covered':>9}{'not determined':>16}")
+def main(repeats: int = 150) -> None:
+    print(f"{'covered':36}" + "".join(f"{name:>14}" for name in (*COLUMNS, "no answer")))
     for seed, (name, case) in enumerate(CASES.items()):
         rng = np.random.default_rng(seed)
-        deviations = np.array([trial(rng, *case) for _ in range(repeats)])
-        known = deviations[~np.isnan(deviations)]
-        print(f"{name:32}{np.mean(np.abs(known) < 1.96):9.1%}{1 - len(known) / repeats:16.1%}", flush=True)
+        columns = [np.concatenate(each) for each in zip(*(trial(rng, **case) for _ in range(repeats)), strict=True)]
+        known = [np.abs(column[~np.isnan(column)]) for column in columns]
+        cells = [f"{np.mean(each < 1.96):.1%}" if len(each) else "-" for each in known]
+        cells.append(f"{np.isnan(columns[0]).mean():.1%}")
+        print(f"{name:36}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -114,4 +114,10 @@ class Passage(Listed):
             return "Without rates there is no committor, and so no transition state."
         if not self.transition_state:
             return "No frame has an even chance of going either way: the runs cross too seldom, or between frames."
-        return f"The transition state: {counted(len(self.transition_state), 'frame')} with a committor of 0.4 to 0.6."
+        note = f"The transition state: {counted(len(self.transition_state), 'frame')} with a committor of 0.4 to 0.6."
+        states, rows = self.analysis.states, [frame.row for frame in self.transition_state]
+        resting = np.bincount(states.labels[rows], states.in_core[rows])
+        if resting.max() > len(rows) / 2:
+            between = resting.argmax() + 1
+            note += f" Most rest in basin {between}, an intermediate; the paths to and from it show its two barriers."
+        return note

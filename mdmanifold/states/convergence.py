@@ -157,7 +157,7 @@ def _difference(regions: np.ndarray, weights: np.ndarray, part: np.ndarray, stat
         inefficiency = statistical_inefficiency(weights / weights.mean() * (inside - shares[part]))
         inefficiency *= 1 + 4 * inefficiency * len(shares) / sizes.sum()  # a part's own mean hides some of its memory
         ratio = sizes @ (shares - mean) ** 2 / (len(shares) - 1) / (mean * (1 - mean) * inefficiency)
-        freedom = max(sizes.sum() / inefficiency - len(shares), 1)
+        freedom = max(sizes.sum() / inefficiency / 3, 1)  # the inefficiency is a sum over about three times itself
         if fdtrc(len(shares) - 1, freedom, ratio) < _FALSE_ALARMS / regions.shape[1]:
             return Difference(int(states[index]) if index < len(states) else None, shares)
     return None

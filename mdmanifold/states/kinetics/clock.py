@@ -50,7 +50,7 @@ class Clock:
 
     @property
     def tick(self) -> float:
-        """The shortest lag that nearly all frames allow."""
+        """The shortest lag that the frames allow for nearly all of the time."""
         return self._quantile(self.intervals, 0.9)
 
     @property
@@ -59,21 +59,23 @@ class Clock:
         return self._quantile((self.lengths - 1) * self.intervals, 0.5)
 
     def pairs(self, lag: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rows, those `lag` later or else the next ones, and the time between them.
+        """Rows, those about `lag` later or with a lag of 0 the next ones, and the time between them.
 
         At a long lag, neighbouring pairs tell the same, so in long runs only some are taken.
         """
+        tick = self.tick
+        lag = lag and max(round(lag / tick), 1) * tick
         apart = np.divide(lag, self.intervals, out=np.ones(len(self.starts)), where=self.intervals > 0)
         apart = apart.round().clip(1).astype(int)
-        counts = (self.lengths - apart).clip(0)
-        stride = max(min(round(lag / self.tick) // 2, int(counts.sum()) // _ENOUGH_PAIRS), 1)
+        counts = (self.lengths - apart).clip(0) * ((lag == 0) | (apart * self.intervals < 1.5 * lag))
+        stride = max(min(round(lag / tick) // 2, int(counts.sum()) // _ENOUGH_PAIRS), 1)
         rows, taken = _ranges(self.starts, counts, stride)
         return rows, rows + np.repeat(apart, taken), np.repeat(apart * self.intervals, taken)
 
     def _quantile(self, values: np.ndarray, share: float) -> float:
         order = np.argsort(values)
-        frames = np.cumsum(self.lengths[order] - 1)
-        return float(values[order[np.searchsorted(frames, share * frames[-1])]])
+        times = np.cumsum(((self.lengths - 1) * self.intervals)[order])
+        return float(values[order[np.searchsorted(times, share * times[-1])]])
 
 
 def _intervals(time: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
@@ -88,7 +90,7 @@ def _intervals(time: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.nd
 
 def _breaks(origin: Origin) -> np.ndarray:
     """The rows at which an even spacing ends, by more than single precision explains: at a gap, or a new stride."""
-    steps = np.diff(origin.time)
+    steps = np.diff(origin.time).astype(float)
     steps[origin.run_starts[1:] - 1] = np.nan
     changes, allowed = np.abs(np.diff(steps)), _UNEVEN * steps[1:]
     rows = np.flatnonzero((changes > allowed)[1:] & (changes <= allowed)[:-1]) + 3

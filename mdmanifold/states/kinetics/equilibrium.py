@@ -56,7 +56,9 @@ def shares_so_far(states: States, system: str, steps: int) -> np.ndarray:
     in_state = _table(frames.cells[frames.rows], states.labels[frames.rows], (len(frames.held), len(states)))
     share_of_run = states.ensemble.flows[system].lag / whole.typical_duration
     for step in range(1, steps + 1):
-        frames.clock = replace(whole, stops=whole.starts + np.minimum(-(-whole.lengths * step // steps) + 1, whole.lengths))
+        frames.clock = replace(
+            whole, stops=whole.starts + np.minimum(-(-whole.lengths * step // steps) + 1, whole.lengths)
+        )
         curves.append(frames.model(share_of_run).flow.factors @ in_state / len(frames.rows))
     return np.array(curves)
 
