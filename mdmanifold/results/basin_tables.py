@@ -46,6 +46,9 @@ class Share:
     population: float
     population_error: float | None
     population_interval: tuple[float, float] | None
+    delta_f: float | None
+    """Above basin 1, at the system's own temperature; None where that is not determined."""
+    delta_f_error: float | None
     shift: float
     shift_error: float | None
     visits: int | None

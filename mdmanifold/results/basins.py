@@ -162,6 +162,11 @@ class Basins(Listed, Sequence[Basin]):
             unknown = np.isnan(found.errors + first.errors) & (found is not first)
             shift_errors = np.where(unknown, np.nan, (found.replicates - first.replicates).std(axis=0))
             columns = self._columns(found, self.kinetics.get(name))
+            per_kt = self._subject.unit.per_kt * self._subject.ensemble.relative_kt(name)
+            linked = np.where(found.exchanging & found.exchanging[0], per_kt, np.nan)
+            with np.errstate(divide="ignore", invalid="ignore"):  # a basin that it never visits
+                energies = {"delta_f": found.delta_f * linked, "delta_f_error": found.delta_f_errors * linked}
+            columns |= {key: json_values(values) for key, values in energies.items()}
             columns |= {"shift": shifts.tolist(), "shift_error": json_values(shift_errors)}
             shares += [Share(name, index + 1, **_row(columns, index)) for index in range(len(self))]
         return shares

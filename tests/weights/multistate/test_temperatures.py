@@ -83,6 +83,8 @@ def test_labelled_systems_keep_their_temperatures(wanted):
         share = np.mean(table.x > 5)
         expected = BOLTZMANN * kelvin * np.log((1 - share) / share)
         assert np.diff(surface.systems[label].values) == pytest.approx([expected], abs=0.01)
+        found = next(each for each in surface.basins().systems if (each.system, each.basin) == (label, 2))
+        assert found.delta_f == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("kelvin", [300, 340])
