@@ -31,7 +31,7 @@ def plot_network(rates: Rates, found: Populations, ax: Axes | None, system: str 
     shown = np.flatnonzero(found.shares)[:_MOST_NODES]
     counts, shares = found.transitions[np.ix_(shown, shown)], found.shares[shown]
     places = np.exp(1j * np.pi * (1 - 2 * np.argsort(_ring_order(counts)) / len(shown))) * (len(shown) > 1)
-    smallest, largest = 0.075, min(0.34, 2.7 / len(shown))
+    smallest, largest = 0.075, min(0.34, 1.9 / len(shown))
     radii = np.maximum(largest * np.sqrt(shares / shares.max()), smallest)
     with style.drawing_on(ax) as ax:
         discs = [Circle(_xy(place), radius, zorder=3) for place, radius in zip(places, radii, strict=True)]

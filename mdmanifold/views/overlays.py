@@ -118,7 +118,7 @@ def draw_profile(ax: Axes, progress: np.ndarray, energies: np.ndarray, unit: str
 
 
 def draw_convergence(
-    ax: Axes, times: np.ndarray, curves: np.ndarray, errors: np.ndarray, unit: str, time_unit: str = "share"
+    ax: Axes, times: np.ndarray, curves: np.ndarray, errors: np.ndarray, unit: str, time_unit: str
 ) -> None:
     """Each basin's (steps, basins) free energy as the runs lengthen, with the final value's 95% interval as a band."""
     handles, names = [], []

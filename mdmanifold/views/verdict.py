@@ -6,7 +6,6 @@ from mdmanifold.states.convergence import FEWEST_SAMPLES, MAJOR, TOLERANCE, Diff
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.views.listing import time_text
 from mdmanifold.weights.flow import Flow
-from mdmanifold.words import listed
 
 
 def sentences(verdict: Verdict, clock: Clock, system: str = "") -> list[str]:
@@ -64,4 +63,10 @@ def _region(difference: Difference) -> str:
 
 
 def _basins(indices: np.ndarray) -> str:
-    return f"basin{'s' * (len(indices) > 1)} {listed([str(index + 1) for index in indices], 12)}"
+    """
+    >>> _basins(np.array([0, 1, 2, 4, 6, 7]))
+    'basins 1 to 3, 5, 7, 8'
+    """
+    spans = np.split(indices + 1, np.flatnonzero(np.diff(indices) > 1) + 1)
+    words = [f"{span[0]} to {span[-1]}" if len(span) > 2 else ", ".join(map(str, span)) for span in spans]
+    return f"basin{'s' * (len(indices) > 1)} {', '.join(words[:12])}{' and others' * (len(words) > 12)}"

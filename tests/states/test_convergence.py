@@ -29,7 +29,7 @@ def one_state(points, runs=1):
 def test_a_random_walk_in_one_state_is_not_converged_and_a_well_is(rng, runs):
     walks = rng.normal(size=(20, runs, 4000 // runs, 2)).cumsum(axis=2).reshape(20, 4000, 2)
     assert sum(one_state(walk, runs).converged for walk in walks) <= 1
-    assert sum(one_state(relaxing(rng, 4000, 20, 2), runs).converged for _ in range(20)) >= 19
+    assert sum(one_state(relaxing(rng, 4000, 20, 2), runs).converged for _ in range(80)) >= 76
 
 
 @pytest.mark.parametrize("runs", [1, 5])

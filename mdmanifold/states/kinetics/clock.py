@@ -64,12 +64,16 @@ class Clock:
         At a long lag, neighbouring pairs tell the same, so in long runs only some are taken.
         """
         tick = self.tick
-        lag = lag and max(round(lag / tick), 1) * tick
+        ticks = max(round(lag / tick), 1) if lag and tick else 1
+        lag = lag and ticks * tick
         apart = np.divide(lag, self.intervals, out=np.ones(len(self.starts)), where=self.intervals > 0)
         apart = apart.round().clip(1).astype(int)
         counts = (self.lengths - apart).clip(0) * ((lag == 0) | (apart * self.intervals < 1.5 * lag))
-        stride = max(min(round(lag / tick) // 2, int(counts.sum()) // _ENOUGH_PAIRS), 1)
-        rows, taken = _ranges(self.starts, counts, stride)
+        # Closely saved frames must not outweigh the same time of sparse ones.
+        strides = np.maximum(apart // ticks, 1) * max(min(ticks // 2, int(counts.sum()) // _ENOUGH_PAIRS), 1)
+        taken = -(-counts // strides)
+        rows = np.arange(taken.sum()) - np.repeat(np.cumsum(taken) - taken, taken)
+        rows = rows * np.repeat(strides, taken) + np.repeat(self.starts, taken)
         return rows, rows + np.repeat(apart, taken), np.repeat(apart * self.intervals, taken)
 
     def _quantile(self, values: np.ndarray, share: float) -> float:
@@ -95,10 +99,3 @@ def _breaks(origin: Origin) -> np.ndarray:
     changes, allowed = np.abs(np.diff(steps)), _UNEVEN * steps[1:]
     rows = np.flatnonzero((changes > allowed)[1:] & (changes <= allowed)[:-1]) + 3
     return rows[changes[rows - 2] > 2 * np.spacing(np.abs(origin.time[rows]).astype(np.float32))]
-
-
-def _ranges(starts: np.ndarray, counts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every `stride`th of the rows in these ranges, and how many came from each."""
-    bounds = np.append(0, np.cumsum(counts))
-    taken = np.diff(-(-bounds // stride))
-    return np.arange(0, bounds[-1], stride) + np.repeat(starts - bounds[:-1], taken), taken
