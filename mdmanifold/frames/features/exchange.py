@@ -128,15 +128,14 @@ def _rotations(sets: list[np.ndarray], xyz: np.ndarray) -> list[tuple[tuple[int,
 
 
 def _points(orders: np.ndarray) -> np.ndarray:
-    """The same few atoms of each copy, and some of those that stay, such as a ligand's."""
+    """The same few atoms of each copy, and none of others: where a ligand goes is no role of a chain."""
     atoms, first_copy = np.arange(orders.shape[1]), orders.min(axis=0)
     while not np.array_equal(first_copy, first_copy[orders].min(axis=0)):
         first_copy = first_copy[orders].min(axis=0)
-    stays = (orders == atoms).all(axis=0)
-    moving, staying = np.unique(first_copy[~stays]), atoms[stays]
-    count = max(3, _POINTS * len(moving) // (len(atoms) - len(staying)))
-    chosen = np.append(moving[evenly_spaced(len(moving), count)], staying[evenly_spaced(len(staying), _POINTS // 6)])
-    return atoms[np.isin(first_copy, chosen)]
+    moves = (orders != atoms).any(axis=0)
+    first = np.unique(first_copy[moves])
+    count = max(3, _POINTS * len(first) // len(atoms[moves]))
+    return atoms[np.isin(first_copy, first[evenly_spaced(len(first), count)])]
 
 
 def _squared_distances(xyz: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -81,6 +81,13 @@ def test_chains_that_keep_their_roles_keep_their_names(lab, motion):
     np.testing.assert_array_equal(lab.rows(run), run.xyz[:, 1::5])
 
 
+def test_a_ligand_that_visits_both_chains_gives_them_no_roles(lab):
+    dimer, ligand = oligomer(lab, np.zeros((100, 2))), lab.ring(100, at=(0, 0, 0))
+    ligand.xyz += dimer.xyz[np.arange(100), 120 * (np.arange(100) % 2), None] + 0.3
+    run = dimer.stack(ligand)
+    np.testing.assert_array_equal(lab.rows(run, select="all"), run.xyz)
+
+
 def test_chains_that_the_user_tells_apart_keep_their_names(lab):
     bent = np.arange(60) % 2
     assert gap(lab.rows(oligomer(lab, np.eye(2)[bent]), fit="chainid 0 and name CA"), bent) > 5
