@@ -17,9 +17,9 @@ def explain(
     columns: str | None = None,
     json: bool = False,
     finding: Annotated[FinderOptions | None, Parameter(name="*", group="Basins")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
+    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
 ) -> None:
-    """Rank the torsions and contacts behind each coordinate and each difference between basins.
+    """Rank the torsions, contacts and observables behind each coordinate, and between basins or systems.
 
     Example:
 
@@ -32,7 +32,7 @@ def explain(
     count
         How many features to list.
     columns
-        The one or two coordinates to find basins on, as in cv1,cv3.
+        The one or two coordinates or observables to find basins on, as in cv1,cv3 or rmsd,rg.
     json
         Print one JSON object.
     """

@@ -18,7 +18,7 @@ def report(
     energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
     finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Figures")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
+    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
 ) -> None:
     """Write one HTML page, which works offline: click on the map to see the molecule.
 

@@ -94,8 +94,8 @@ def _properties(analysis: Analysis, features: list[str], rows: np.ndarray) -> di
         properties["system"] = Property([origin.labels[index] for index in inputs])
     names = origin.short_names
     properties["file"] = Property([names[index] for index in inputs])
-    for name in features[:_MOST_FEATURES]:
-        feature = subject.measure(name, rows)
+    shown = features[:_MOST_FEATURES]
+    for name, feature in zip(shown, subject.measure(shown, rows), strict=True):
         properties.setdefault(name, Property(_rounded(feature.values), feature.unit))
     return properties
 

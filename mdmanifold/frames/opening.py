@@ -43,6 +43,17 @@ def open_frames(
         return open_tables(items, options, recipe, separate)
     if not isinstance(recipe, AtomRecipe | None):
         raise InputError("This map was made from a table, so a trajectory cannot be placed on it. Give a table.")
+    return open_trajectories(items, options, recipe, client, separate)[1]
+
+
+def open_trajectories(
+    items: Sequence[Any],
+    options: InputOptions,
+    recipe: AtomRecipe | None = None,
+    client: Any = None,
+    separate: bool = False,
+) -> tuple[Systems, TrajectoryFrames]:
+    """As `open_frames`, with the systems, in which other atoms can then be read."""
     _check(options, is_projection=recipe is not None)
     opened = open_inputs(items, as_list(options.top), client)
     timelines = [Timeline(i.reader.name, i.reader.n_frames, i.reader.clock, i.molecules.signature) for i in opened]
@@ -54,7 +65,7 @@ def open_frames(
         np.array([fingerprint(item.reader, len(opened)) for item in opened]),
     )
     if recipe is not None:
-        return frames_of(systems, follow_recipe(systems, recipe), source)
+        return systems, frames_of(systems, follow_recipe(systems, recipe), source)
     first, groups = systems.all[0], read_index(options.index)
     fit = None if options.fit is None else select(options.fit, "--fit", first.molecules, groups)
     chosen = None if options.select is None else select(options.select, "--select", first.molecules, groups)
@@ -64,7 +75,7 @@ def open_frames(
         selected = within_group(opened[0].group, chosen, first.molecules, first.probe)
     if len(selected.atoms) == 1 and fit is None and options.features != "torsions":
         warn("One atom has no shape, so all frames are alike. Select more, or give its surroundings with --fit.")
-    return frames_of(systems, design(systems, selected, fit, options), source)
+    return systems, frames_of(systems, design(systems, selected, fit, options), source)
 
 
 def holds_tables(items: Sequence[Any]) -> bool:

@@ -21,11 +21,12 @@ from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.tables.table import Table, read_table
 from mdmanifold.frames.timeline import ChosenFrames, Timeline
+from mdmanifold.frames.topology import expressions
 from mdmanifold.frames.topology.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.options.keywords import from_settings
-from mdmanifold.record import Origin, Record
+from mdmanifold.record import Origin, Recipe, Record, Source
 from mdmanifold.words import counted
 
 _HOW = "--trajectory FILE and --top FILE"
@@ -40,10 +41,11 @@ def reopen(record: Record, inputs: Any = None, top: Any = None) -> "Reread":
         raise InputError(
             f"The map was made from {counted(len(files), 'input')}, not from {len(items)}. Give them all, in order."
         )
+    made_from = record.origin, record.source, record.recipe
     with collected_warnings(withheld=True):
         if record.recipe.has_atoms:
-            return Reread(record, _same_trajectories(record, items, as_list(top)))
-        return Reread(record, _same_tables(record, items))
+            return Reread(*made_from, _same_trajectories(record, items, as_list(top)))
+        return Reread(*made_from, _same_tables(record, items))
 
 
 def _still_there(name: str) -> str:
@@ -105,8 +107,8 @@ def _same_trajectories(record: Record, items: list[Any], tops: list[Any]) -> Sys
 class Reread:
     """Atoms are counted from 0 in the full system of the input that is named."""
 
-    def __init__(self, record: Record, content: Systems | Frames) -> None:
-        self._record, self._content = record, content
+    def __init__(self, origin: Origin, source: Source, recipe: Recipe, content: Systems | Frames) -> None:
+        self._origin, self._source, self._recipe, self._content = origin, source, recipe, content
 
     def frames(self, features: str | None = None, side_chains: bool = False) -> Frames:
         """The map's rows: as it measured them, or as other features.
@@ -117,7 +119,7 @@ class Reread:
         if features is None:
             if isinstance(self._content, Frames):
                 return self._content
-            return frames_of(self._systems, self._plan, self._record.source)
+            return frames_of(self.systems, self._plan, self._source)
         first, found = self._system(0), self._found(0)
         selected, fit = (np.setdiff1d(found[places], -1) for places in (self.measure.measured, self.measure.fit))
         usual = default_selection(first.molecules, first.probe).atoms if first.molecules.chains else selected
@@ -129,16 +131,27 @@ class Reread:
             selected, fit = (usual if len(atoms) > _MOST_PAIRED_ATOMS else atoms for atoms in (selected, fit))
         options = InputOptions(features=features, side_chains=side_chains)  # type: ignore[arg-type]
         fitted = Selection(fit, "the map's") if len(fit) else None
-        plan = design(self._systems, Selection(selected, "the map's"), fitted, options)
-        return frames_of(self._systems, plan, self._record.source)
+        plan = design(self.systems, Selection(selected, "the map's"), fitted, options)
+        return frames_of(self.systems, plan, self._source)
+
+    def atoms(self, select: str | None = None) -> tuple[Selection, np.ndarray]:
+        """In the first system: the atoms to compare structures by, and any others to fit them on."""
+        first, found = self.systems.all[0], self._found(self.systems.of_input.index(0))
+        measured, fit = (np.setdiff1d(found[places], -1) for places in (self.measure.measured, self.measure.fit))
+        if select is not None:
+            return expressions.select(select, "--select", first.molecules, {}), fit[:0]
+        usual = default_selection(first.molecules, first.probe) if first.molecules.chains else None
+        if usual and (self.measure.kind == "torsions" or np.array_equal(usual.atoms, measured)):
+            return usual, fit
+        return Selection(measured, "as selected"), fit
 
     def structures(self, rows: Any) -> Any:
         """An `mdtraj.Trajectory` of the whole solute in these rows of one system, superposed as in every other call."""
         import mdtraj as md
 
-        rows = np.arange(len(self._systems.rows))[np.atleast_1d(rows)]
-        inputs = np.unique(self._record.origin.trajectory[rows])
-        if len({self._systems.of_input[index] for index in inputs}) != 1:
+        rows = np.arange(len(self.systems.rows))[np.atleast_1d(rows)]
+        inputs = np.unique(self._origin.trajectory[rows])
+        if len({self.systems.of_input[index] for index in inputs}) != 1:
             raise InputError("A set of structures needs frames, all of one system. Ask for each system's separately.")
         system, atoms, whole = self._system(inputs[0]), self.solute(inputs[0]), self._plan.whole
         repair = plan_repair(system.molecules, atoms, system.probe)
@@ -150,7 +163,7 @@ class Reread:
             fit, reference = self.measure.measured, self._plan.recipe().structure[self.measure.measured]
         fitted = self._found(inputs[0])[fit]
         superpose(xyz, np.searchsorted(atoms, fitted[fitted >= 0]), reference[fitted >= 0])
-        time = self._record.origin.time[rows]
+        time = self._origin.time[rows]
         return md.Trajectory(xyz, system.molecules.to_mdtraj(atoms), time if np.isfinite(time).all() else None)
 
     @property
@@ -164,20 +177,20 @@ class Reread:
         return np.union1d(solute_atoms(system.molecules, system.probe), self._plan.whole.repairs[input_index].atoms)
 
     @property
-    def _systems(self) -> Systems:
+    def systems(self) -> Systems:
         if isinstance(self._content, Frames):
             raise InputError("This map was made from a table, so it has no atoms. Embed the trajectory instead.")
         return self._content
 
     def _system(self, input_index: int) -> System:
-        return self._systems.all[self._systems.of_input[input_index]]
+        return self.systems.all[self.systems.of_input[input_index]]
 
     def _found(self, input_index: int) -> np.ndarray:
         return self._plan.identity.find(self._system(input_index).molecules)
 
     @cached_property
     def _plan(self) -> Design:
-        systems, recipe = self._systems, self._record.recipe
+        systems, recipe = self.systems, self._recipe
         assert isinstance(recipe, AtomRecipe)
         with collected_warnings(withheld=True):
             return follow_recipe(systems, recipe)

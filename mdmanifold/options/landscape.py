@@ -20,6 +20,8 @@ class FinderOptions:
     """A valley shallower than this, in kT, sets no states apart however well it is sampled."""
     resample: Literal["blocks", "runs"] = "blocks"
     """What the error bars resample: blocks of automatic length, or whole replicas."""
+    state: list[str] | None = None
+    """Define a state, as in "compact=rg < 1.3": nm and degrees, or a table's own units. May be repeated."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,4 +37,10 @@ class SourceOptions:
     trajectory: list[str] | None = None
     """Where the map's input files are now, if they have moved: once per input, in their order."""
     top: list[str] | None = None
-    """Where their topology is now, if it has moved."""
+    """The topology of trajectories; for a map, only if it has moved."""
+    reference: str | None = None
+    """The structure that rmsd and q refer to. By default the map's own --reference, else the first frame."""
+    select: str | None = None
+    """The atoms of rmsd, rg and q, in mdtraj syntax. By default the map's, or ones that suit the molecule."""
+    observables: list[str] | None = None
+    """A table of your own observables, matched by time: FILE or NAME=FILE, once per input. May be repeated."""

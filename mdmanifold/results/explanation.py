@@ -1,6 +1,7 @@
 """What a map's coordinates and basins mean, as users hold it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,8 +12,12 @@ import numpy as np
 from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.states.explanation import Evidence, associate
+from mdmanifold.views.descriptions import description_table
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.workflow.analysis import Analysis
+from mdmanifold.workflow.features import FeatureSet
+from mdmanifold.workflow.map_subject import MapSubject
+from mdmanifold.workflow.subjects.descriptions import in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,48 +39,43 @@ class Score:
 
 @dataclass(frozen=True)
 class Difference(Score):
-    """How well a feature tells two basins apart: 1 where its values in the two never overlap."""
+    """How well a feature tells two basins or systems apart: 1 where its values in the two never overlap."""
 
     means: tuple[float, float]
-    """In each basin. A contact's is near 1 where it is formed."""
+    """In each. For a contact, the share of the frames in which it is formed."""
     unit: str
+    distances: tuple[float, float] | None = None
+    """For a contact: the mean distance in each, in nm."""
+
+    def in_words(self) -> str:
+        if self.distances is None:
+            return " and ".join(in_words(mean, self.unit) for mean in self.means)
+        apart = " and ".join(in_words(distance, "nm") for distance in self.distances)
+        return f"{apart}; in contact {self.means[0]:.0%} and {self.means[1]:.0%}"
 
 
 class Explanation(Listed, Mapping[str, list[Score]]):
-    """For each coordinate's name, the features that follow it, best first. `between_basins` is by pair of numbers."""
+    """For each coordinate's name, the features that follow it, best first.
+
+    `between_basins` is by pair of numbers, and `between_systems` by pair of labels.
+    """
 
     def __init__(self, analysis: Analysis, count: int = 5):
-        subject, labels = analysis.map_subject, analysis.states.labels
+        subject, labels, self._analysis = analysis.map_subject, analysis.states.labels, analysis
         if count < 1:
             raise InputError(f"--count is {count}. Give the number of features to list.")
-        pairs = [
-            (first, second)
-            for first, second in combinations(range(labels.max() + 1), 2)
-            if first == 0 or second < _BASINS_IN_ALL_PAIRS
-        ]
-        scores: dict[str, list[Score]] = {name: [] for name in subject.record.cv_names}
-        differences: dict[tuple[int, int], list[Difference]] = {pair: [] for pair in pairs}
-        self._scored: list[str] = []
-        for features in subject.feature_sets():
-            names = features.frames.space.names
-            self._scored.append(f"{features.kind} ({len(names):,})")
-            size = int(np.clip(_MOST_VALUES // len(names), _FEWEST_ROWS, _MOST_ROWS))
-            evidence = Evidence.draw(subject.record.cv, labels, subject.ensemble.weights, size)
-            values = features.frames.take(evidence.rows)
-            found = associate(evidence, values, features.periods, features.least_range, pairs)
-            for ranking, row in zip(scores.values(), found.coordinates, strict=True):
-                ranking += [Score(names[index], float(row[index])) for index in _best(names, row, row, count)]
-            for (first, second), row in found.separations.items():
-                means = found.typical[[first, second]].T * features.scale
-                differences[first, second] += [
-                    Difference(names[index], float(row[index]), tuple(means[index].tolist()), features.unit)
-                    for index in _best(names, row, found.gaps[first, second], count)
-                ]
-        self._scores = {name: sorted(found, key=_falling)[:count] for name, found in scores.items()}
-        self.between_basins = {
-            (first + 1, second + 1): sorted(found, key=_falling)[:count]
-            for (first, second), found in differences.items()
-        }
+        sets = [*subject.feature_sets(), *subject.observable_sets()]
+        self._scored = Counter[str]()
+        for features in sets:
+            self._scored[features.kind] += len(features.names)
+        scores, differences = _rank(sets, subject, labels, count)
+        self._scores = dict(zip(subject.record.cv_names, scores, strict=True))
+        self.between_basins = {(first + 1, second + 1): found for (first, second), found in differences.items()}
+        self.between_systems: dict[tuple[str, str], list[Difference]] = {}
+        if len(subject.ensemble.systems) > 1:
+            system = subject.feature("system", np.arange(len(labels)))
+            for (first, second), found in _rank(sets, subject, system.values, count)[1].items():
+                self.between_systems[system.categories[first], system.categories[second]] = found
 
     def __getitem__(self, name: str) -> list[Score]:
         return self._scores[name]
@@ -87,8 +87,9 @@ class Explanation(Listed, Mapping[str, list[Score]]):
         return len(self._scores)
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON values: a ranking for each coordinate, and for each pair of basins under "basins 1-2" and so on."""
+        """As JSON values: a ranking for each coordinate, and for pairs under "basins 1-2", "systems A-B" and so on."""
         pairs = {f"basins {first}-{second}": found for (first, second), found in self.between_basins.items()}
+        pairs |= {f"systems {first}-{second}": found for (first, second), found in self.between_systems.items()}
         return {name: [vars(score) for score in found] for name, found in (self._scores | pairs).items()}
 
     def to_dataframe(self) -> "pd.DataFrame":
@@ -111,22 +112,53 @@ class Explanation(Listed, Mapping[str, list[Score]]):
         ]
         weak = [name for name, ranking in self.items() if ranking[0].score < _WEAK]
         notes = [f"No single feature accounts for {', '.join(weak)}."] if weak else []
-        title = (
-            f"What each coordinate follows, among the {' and '.join(self._scored)}. 1: fixed by it alone; 0: unrelated."
-        )
+        scored = ", ".join(f"{kind} ({size:,})" for kind, size in self._scored.items())
+        title = f"What each coordinate follows, among the {scored}. 1: fixed by it alone; 0: unrelated."
         listings = [Listing(title, ["coordinate", "feature", "score"], rows, notes)]
-        rows = [
-            [
-                f"{first} and {second}" * (rank == 0),
-                entry.feature,
-                f"{entry.score:.2f}",
-                f"{round(entry.means[0], 3):.3g} and {round(entry.means[1], 3):.3g} {entry.unit}",
-            ]
-            for (first, second), ranking in self.between_basins.items()
-            for rank, entry in enumerate(ranking[:3])
-        ]
-        title = "What tells the basins apart (1: no overlap):"
-        return listings + ([Listing(title, ["basins", "feature", "score", "mean in each"], rows)] if rows else [])
+        if self.between_basins:
+            listings.append(_differences("basins", self.between_basins, 3))
+        if self.between_systems:
+            listings.append(_differences("systems", self.between_systems, None))
+        return [*listings, description_table(self._analysis)]
+
+
+def _rank(
+    sets: Sequence[FeatureSet], subject: MapSubject, labels: np.ndarray, count: int
+) -> tuple[list[list[Score]], dict[tuple[int, int], list[Difference]]]:
+    """The best features for each coordinate, and for each pair of groups of rows."""
+    pairs = [(a, b) for a, b in combinations(range(labels.max() + 1), 2) if a == 0 or b < _BASINS_IN_ALL_PAIRS]
+    scores: list[list[Score]] = [[] for _ in subject.record.cv_names]
+    differences: dict[tuple[int, int], list[Difference]] = {pair: [] for pair in pairs}
+    for features in sets:
+        names, least_range = features.names, float(features.contact_distance > 0)
+        size = int(np.clip(_MOST_VALUES // len(names), _FEWEST_ROWS, _MOST_ROWS))
+        evidence = Evidence.draw(subject.record.cv, labels, subject.ensemble.weights, size)
+        values = features.read(evidence.rows)
+        found = associate(evidence, values, features.periods, least_range, pairs)
+        for ranking, row in zip(scores, found.coordinates, strict=True):
+            ranking += [Score(names[index], float(row[index])) for index in _best(names, row, row, count)]
+        for pair, row in found.separations.items():
+            for index in _best(names, row, found.gaps[pair], count):
+                means, distances = tuple(found.typical[pair, index].tolist()), None
+                if features.contact_distance:
+                    contacts = values[:, index]
+                    means, distances = (evidence.means(x, pair) for x in (contacts > 0.5, features.distances(contacts)))
+                differences[pair].append(
+                    Difference(names[index], float(row[index]), means, features.units[index], distances)
+                )
+    return (
+        [sorted(found, key=_falling)[:count] for found in scores],
+        {pair: sorted(found, key=_falling)[:count] for pair, found in differences.items()},
+    )
+
+
+def _differences(what: str, rankings: Mapping[Any, list[Difference]], most: int | None) -> Listing:
+    rows = [
+        [f"{first} and {second}" * (rank == 0), entry.feature, f"{entry.score:.2f}", entry.in_words()]
+        for (first, second), ranking in rankings.items()
+        for rank, entry in enumerate(ranking[:most])
+    ]
+    return Listing(f"What tells the {what} apart (1: no overlap):", [what, "feature", "score", "mean in each"], rows)
 
 
 def _best(names: Sequence[str], scores: np.ndarray, tie_break: np.ndarray, count: int) -> list[int]:

@@ -82,10 +82,11 @@ class Result(Listed):
         return Result(project(self.record, inputs, Options.from_keywords(options, *KINDS), client), inputs)
 
     def free_energy(self, columns: str | None = None, **options: Any) -> Surface:
-        """The free-energy surface, F = -kT ln p, on `columns` ("cv1" or "cv1,cv3"; by default the first two).
+        """The free-energy surface, F = -kT ln p, on `columns` ("cv1,cv3" or "rmsd,rg"; by default the first two).
 
         The keywords are the options of `mdmanifold fes`: temperature, kt, energy_unit, bins, smoothing, max_energy,
-        min_depth, count and resample. The temperature and the unit default to those that the map was made with.
+        min_depth, count, state, resample, reference, select and observables. The temperature and the unit default to
+        those that the map was made with.
         """
         return Surface(self._analysis(columns, options))
 
@@ -93,11 +94,12 @@ class Result(Listed):
         """The states, with populations, free energies, rates, errors and structures.
 
         They are found in the full space; with `columns`, in just those coordinates. `count` asks for so many.
+        `state` defines them instead, as in {"compact": "rg < 1.3"}.
         """
         return Basins(self._analysis(columns, options))
 
     def explain(self, columns: str | None = None, *, count: int = 5, **options: Any) -> Explanation:
-        """The `count` torsions and contacts that best account for each coordinate and each difference between basins.
+        """The `count` features that best account for each coordinate, and tell basins and systems apart.
 
         `columns` and the other keywords say how the basins are found, as for `basins`.
         """
@@ -112,10 +114,14 @@ class Result(Listed):
         return self._subject(trajectory, top).structures(self._rows(rows))
 
     def feature(
-        self, name: str, rows: Sequence[int] | None = None, trajectory: Any = None, top: Any = None
+        self, name: str, rows: Sequence[int] | None = None, trajectory: Any = None, top: Any = None, **options: Any
     ) -> np.ndarray:
-        """Per row, a feature as `explain` names it. Torsions are in degrees."""
-        subject = self._subject(trajectory, top)
+        """Per row: "rmsd", "rg", "q", "helix", "sheet", "distance ALA2.CA-LYS9.NZ", or a feature as `explain` names it.
+
+        Lengths are in nm and torsions in degrees. The keywords are reference, select and observables.
+        """
+        asked = Options.from_keywords(options | {"trajectory": trajectory, "top": top}, SourceOptions)
+        subject = MapSubject(self.record, None, asked, self._inputs)
         return subject.feature(name, self._rows(slice(None) if rows is None else rows)).values
 
     def export(

@@ -131,14 +131,17 @@ class Surface(Listed):
         notes = [f"{outliers} outlying frame(s) lie far outside the grid, and are not drawn."] if outliers else []
         notes += [flow_note(flow, name) for name, flow in density.ensemble.flows.items()]
         subject = self.analysis.subject
-        return [Listing(title, notes=[*subject.notes, *notes, *(f"Warning: {each}" for each in subject.warnings)])]
+        defined = [text for text in subject.definitions if not set(text.split()[:3]).isdisjoint(grid.names)]
+        return [
+            Listing(title, notes=[*subject.notes, *defined, *notes, *(f"Warning: {each}" for each in subject.warnings)])
+        ]
 
 
 def free_energy(source: Any = None, columns: str | None = None, **options: Any) -> Surface:
-    """The free-energy surface of a saved map, or of one or two columns of tables.
+    """The free-energy surface of a saved map, of observables of trajectories, or of one or two columns of tables.
 
-    `source` is a file, an array, a DataFrame or a list of them; `windows` needs none. The keywords are the options
-    of `mdmanifold fes`.
+    `source` is a file, an array, a DataFrame, an `mdtraj.Trajectory` or a list of them; `windows` needs none. The
+    keywords are the options of `mdmanifold fes`.
 
     >>> angles = np.random.default_rng(0).vonmises(3.0, 4.0, (5000, 1))
     >>> len(free_energy(angles, period=2 * np.pi).basins())

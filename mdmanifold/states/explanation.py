@@ -13,6 +13,9 @@ from mdmanifold.weights.ensemble import effective_sample_size
 
 _FEWEST_PER_BASIN = 300
 _MOST_BINS = 36
+_MOST_TRAITS, _MOST_RIVALS = 3, 30
+_WORTH_SAYING = 0.25
+"""A further trait must remove this much of the confusion with some other state."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Evidence:
         order = np.argsort(np.concatenate(chosen))
         rows = np.concatenate(chosen)[order]
         return cls(rows, np.concatenate(stands_for)[order], cv[rows].astype(float), labels[rows])
+
+    def means(self, values: np.ndarray, pair: tuple[int, int]) -> tuple[float, float]:
+        """Of a value for each chosen row, in two basins."""
+        first, second = (float(np.average(values, weights=self.weights * (self.labels == basin))) for basin in pair)
+        return first, second
 
 
 @dataclass(frozen=True)
@@ -114,3 +122,38 @@ def _bins(values: np.ndarray, periods: np.ndarray, least_range: float, count: in
     values[:, angular] = (values[:, angular] - centre + periods[angular] / 2) % periods[angular]
     values -= values.min(axis=0)
     return np.minimum(_ratio(values * count, np.maximum(values.max(axis=0), least_range)), count - 1).astype(np.int32)
+
+
+def wrapped(gaps: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """Differences of (..., features), the short way round where a feature is periodic."""
+    return gaps - periods * np.rint(gaps / np.where(periods > 0, periods, np.inf))
+
+
+def centres_and_widths(values: np.ndarray, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per column of (rows, features): the mean, circular for an angle, and the standard deviation around it."""
+    centres = _means(values, periods, np.full((len(values), 1), 1 / len(values)))[0]
+    return centres, np.sqrt(np.mean(wrapped(values - centres, periods) ** 2, axis=0))
+
+
+def distinguishing(centres: np.ndarray, widths: np.ndarray, periods: np.ndarray, merit: np.ndarray) -> list[list[int]]:
+    """For each state: a few of the (states, features) that together tell it from the others, the most telling first.
+
+    A feature leaves two states confused to the extent of 1 / (1 + d^2 / 4), where d is the gap between their centres
+    over their joint width. Each pick removes as much as it can of the confusion left, times its `merit`.
+    """
+    picks = []
+    for state, (centre, width) in enumerate(zip(centres, widths, strict=True)):
+        rivals = np.delete(np.arange(len(centres)), state)[:_MOST_RIVALS]
+        gaps = wrapped(centres[rivals] - centre, periods) ** 2
+        told = _ratio(gaps, gaps + 4 * (widths[rivals] ** 2 + width**2))
+        confusion, chosen = np.ones(len(rivals)), list[int]()
+        while len(chosen) < min(_MOST_TRAITS, len(merit)):
+            gains = merit * (confusion @ told)
+            gains[chosen] = -1
+            best = int(gains.argmax())
+            if chosen and (confusion * told[:, best]).max(initial=0) < _WORTH_SAYING:
+                break
+            chosen.append(best)
+            confusion *= 1 - told[:, best]
+        picks.append(chosen)
+    return picks

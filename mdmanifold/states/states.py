@@ -27,9 +27,22 @@ class States:
     notes: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     """Per state, where they were given or have a meaning; "" for one that is to be described."""
+    conditions: tuple[str, ...] = ()
+    """Per state, where the user defined them. Such states keep their order."""
+    between: int | None = None
+    """A state without a core: frames in it are on their way from one of the others."""
 
     def __len__(self) -> int:
         return self.memberships.shape[1]
+
+    @cached_property
+    def visited(self) -> np.ndarray:
+        """Per row: the state for kinetics. A frame `between` the others counts for the last that its run was in."""
+        if self.between is None:
+            return self.labels
+        known = self.labels != self.between
+        known[self.ensemble.origin.run_starts] = True
+        return self.labels[np.maximum.accumulate(np.arange(len(known)) * known)]
 
     def squared_distances(self, rows: np.ndarray, state: int) -> np.ndarray:
         """From some rows to the centre of a state."""

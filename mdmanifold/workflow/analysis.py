@@ -2,14 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mdmanifold.checked_hdf5 import opening
 from mdmanifold.errors import InputError
 from mdmanifold.formats.hdf5 import read_record
+from mdmanifold.frames.inputs import is_path, is_trajectory_file, suffix_of
+from mdmanifold.frames.opening import holds_tables
 from mdmanifold.frames.tables.table import is_table
 from mdmanifold.landscape import surface
 from mdmanifold.landscape.density import Density
@@ -26,6 +32,7 @@ from mdmanifold.states.states import States
 from mdmanifold.weights.bootstrap import Blocks
 from mdmanifold.workflow.map_subject import MapSubject
 from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subjects.descriptions import Descriptions
 
 MAP_KINDS = EnergyOptions, SurfaceOptions, BasinOptions, SourceOptions
 TABLE_KINDS = RowOptions, BiasOptions
@@ -73,11 +80,15 @@ class Analysis:
 
     @cached_property
     def states(self) -> States:
-        return at_equilibrium(self.subject.find_states(self._finding))
+        return at_equilibrium(self.subject.states(self._finding))
 
     @cached_property
     def typical_rows(self) -> list[int]:
         return self.states.typical_rows(self.subject.misfit)
+
+    @cached_property
+    def descriptions(self) -> Descriptions:
+        return Descriptions(self.subject, self.states, self.typical_rows)
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -129,15 +140,26 @@ def analyse_map(path: str | os.PathLike[str], columns: str | None, options: Opti
 
 
 def analyse(sources: Sequence[Any], columns: str | None, options: Options) -> Analysis:
-    """Of one saved map, or of tables."""
+    """Of one saved map, of trajectories, or of tables."""
     if not sources and options[BiasOptions].windows is None:
-        raise InputError("There is no input. Name a saved map or tables, or give umbrella windows with --windows.")
-    if all(not isinstance(item, str | os.PathLike) or is_table(item) for item in sources):
+        raise InputError(
+            "There is no input. Name a saved map, trajectories or tables, or give umbrella windows with --windows."
+        )
+    asked = options[SourceOptions]
+    if not sources or not _is_map(sources[0]):
+        if sources and not all(map(_is_table, sources)) and not holds_tables(sources):
+            from mdmanifold.workflow.subjects.trajectories import TrajectorySubject
+
+            if asked.trajectory is not None:
+                raise InputError(
+                    "--trajectory says where a saved map's inputs are now. Name all trajectories as inputs."
+                )
+            return Analysis(TrajectorySubject(sources, columns, options), options)
         from mdmanifold.workflow.table_subject import TableSubject
 
-        if options[SourceOptions] != SourceOptions():
-            table = sources[0] if sources else "a window's series"
-            raise InputError(f"--trajectory and --top are for a saved map, and {table} is a table. Leave them out.")
+        for name in (name for name, given in vars(asked).items() if given is not None and name != "observables"):
+            table = sources[0] if sources and is_path(sources[0]) else "the input"
+            raise InputError(f"--{name} is for a saved map or for trajectories, and {table} is a table. Leave it out.")
         return Analysis(TableSubject(sources, columns, options), options)
     analysis = analyse_map(sources[0], columns, options)
     if len(sources) > 1:
@@ -148,6 +170,22 @@ def analyse(sources: Sequence[Any], columns: str | None, options: Options) -> An
     if any(options[kind] != kind() for kind in TABLE_KINDS):
         raise InputError(
             f"{sources[0]} is a saved map, whose frames, systems and weights are fixed. Options such as --skip, "
-            "--label and --bias are for tables; for a map, give them to `mdmanifold embed`."
+            "--label and --bias are for tables and trajectories; for a map, give them to `mdmanifold embed`."
         )
     return analysis
+
+
+def _is_map(item: Any) -> bool:
+    """mdtraj's trajectories end in .h5 too. A file that is nothing else is left to the reader of maps to explain."""
+    if not is_path(item) or is_table(item):
+        return False
+    if suffix_of(item) in (".h5", ".hdf5"):
+        with suppress(OSError), opening(Path(item)) as file:
+            return "coordinates" not in file
+        return True
+    return not (is_trajectory_file(item) or suffix_of(item) == ".npy")
+
+
+def _is_table(item: Any) -> bool:
+    """Lists of numbers are tables here, and a missing file is left to the reader of tables to explain."""
+    return is_table(item) if is_path(item) else isinstance(item, list | tuple | Real)

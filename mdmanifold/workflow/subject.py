@@ -1,19 +1,23 @@
-"""What is analysed: a saved map, or columns of tables. Each knows how to get back to its frames."""
+"""What is analysed: a saved map, trajectories, or columns of tables. Each knows how to get back to its frames."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
-from mdmanifold.landscape.projection import Projection
-from mdmanifold.options.landscape import BasinOptions
+from mdmanifold.landscape.projection import Coordinate, Projection
+from mdmanifold.options.landscape import BasinOptions, SourceOptions
+from mdmanifold.record import Origin
+from mdmanifold.states.explanation import wrapped
 from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
-from mdmanifold.workflow.features import Feature
+from mdmanifold.workflow.features import Feature, FeatureSet
 
 if TYPE_CHECKING:
     import mdtraj
@@ -44,33 +48,98 @@ class Subject(ABC):
     has_structures = False
     misfit: np.ndarray | None = None
     """Per row: how badly the map represents the frame."""
+    reference: Any = None
+    """The structure that rmsd and q refer to; None for the first frame."""
+    shows_observables = True
+    """Whether its coordinates have a meaning of their own, as a map's have not."""
+
+    def __init__(self, origin: Origin, asked: SourceOptions) -> None:
+        self.origin, self.asked = origin, asked
+        self._in_every_row: dict[str, Feature] = {}
+        self.definitions: dict[str, None] = {}
+        """Of the observables that have been measured, a sentence each."""
+
+    def note(self, *sentences: str) -> None:
+        self.notes = tuple(dict.fromkeys([*self.notes, *filter(None, sentences)]))
+
+    def states(self, options: BasinOptions) -> States:
+        """Those that the user defines, or else those that the data show."""
+        if not options.state:
+            return self.find_states(options)
+        from mdmanifold.states.defined import define_states, definitions, names_in
+
+        if options.count is not None:
+            raise InputError("--state names the states, and --count asks to find them. Leave one out.")
+        conditions = definitions(options.state)
+        names = names_in(conditions)
+        quantities = dict(zip(names, self.features(names, np.arange(len(self.ensemble))), strict=True))
+        for name in (name for name, each in quantities.items() if each.categories):
+            raise InputError(f"{name} is no quantity, and cannot define a state. Use --label to compare runs.")
+        return define_states(self.ensemble, self.state_space(), conditions, quantities)
 
     def find_states(self, options: BasinOptions) -> States:
         """By default, those of just the subject's coordinates."""
         return self._states_of_coordinates(options)
 
-    def _states_of_coordinates(self, options: BasinOptions, witness: np.ndarray | None = None) -> States:
+    def state_space(self) -> np.ndarray:
+        """(rows, few) coordinates in which similar frames are close."""
         from mdmanifold.embedding.space.columns import column_space
+
+        return column_space(self.ensemble.points, np.array([each.period for each in self.ensemble.coordinates]))
+
+    def _states_of_coordinates(self, options: BasinOptions, witness: np.ndarray | None = None) -> States:
         from mdmanifold.states.finder.find import find_states
 
-        names, periods = zip(*((each.name, each.period) for each in self.ensemble.coordinates), strict=True)
-        points = column_space(self.ensemble.points, np.array(periods))
-        return find_states(self.ensemble, points, options, " and ".join(names), witness)
+        where = " and ".join(each.name for each in self.ensemble.coordinates)
+        return find_states(self.ensemble, self.state_space(), options, where, witness)
 
     def recorded_surface(self, lattice: Lattice) -> np.ndarray | None:
         """The free energy in kT on each cell, where the input states one itself, as a file of hills does."""
         return None
 
-    @abstractmethod
-    def measure(self, name: str, rows: np.ndarray) -> Feature:
-        """A feature that is not part of the rows' origin."""
+    def coordinate_set(self) -> FeatureSet:
+        pairs = zip(self.ensemble.coordinates, self.ensemble.points.T, strict=True)
+        return FeatureSet.held("coordinates", [Feature(c.name, values, c.unit, c.period) for c, values in pairs])
+
+    def feature_sets(self) -> Iterator[FeatureSet]:
+        """What the frames can be told apart by."""
+        yield self.coordinate_set()
+
+    def observable_sets(self, names: Sequence[str] | None = None) -> Iterator[FeatureSet]:
+        """The observables of the whole molecule that it has, or just these; and the user's own."""
+        if self.supplied:
+            yield FeatureSet.held("observables", self.supplied)
+
+    def spreads(self, centres: np.ndarray, groups: Sequence[np.ndarray]) -> tuple[list[np.ndarray], str]:
+        """For each group of rows, their distances from one row of `centres`. And the unit."""
+        return self._distances_in(self.coordinate_set(), centres, groups)
+
+    @staticmethod
+    def _distances_in(
+        features: FeatureSet, centres: np.ndarray, groups: Sequence[np.ndarray]
+    ) -> tuple[list[np.ndarray], str]:
+        gaps = (features.read(rows) - centre for centre, rows in zip(features.read(centres), groups, strict=True))
+        return [np.linalg.norm(wrapped(gap, features.periods), axis=1) for gap in gaps], ""
+
+    @cached_property
+    def supplied(self) -> list[Feature]:
+        """The user's own observables."""
+        if self.asked.observables is None:
+            return []
+        from mdmanifold.workflow.subjects.supplied import supplied_features
+
+        features, notes = supplied_features(self.asked.observables, self.origin)
+        self.note(*notes)
+        return features
 
     def structures(self, rows: Sequence[int] | np.ndarray) -> "mdtraj.Trajectory":
         raise InputError("This landscape was made from tables, which hold no structures. Embed the trajectory itself.")
 
     def paths(self) -> list[Any]:
         """Of everything that it reads."""
-        return list(self.ensemble.origin.files)
+        from mdmanifold.workflow.subjects.supplied import supplied_paths
+
+        return [*self.origin.files, *supplied_paths(self.asked.observables)]
 
     def place(self, structures: Any) -> np.ndarray:
         """Where structures that are no part of the ensemble lie on its coordinates."""
@@ -96,8 +165,44 @@ class Subject(ABC):
         return self.ensemble.runs_like(row)
 
     def feature(self, name: str, rows: np.ndarray) -> Feature:
-        """ "time", "frame", "replica", "system", a coordinate, a torsion, a contact, or a column of a table."""
-        origin = self.ensemble.origin
+        return self.features([name], rows)[0]
+
+    def features(self, names: Sequence[str], rows: np.ndarray) -> list[Feature]:
+        """Each "time", "frame", "replica", "system", or anything that `measure` takes."""
+        found = {name: self._of_origin(name, rows) for name in names}
+        measured = iter(self.measure([name for name in names if found[name] is None], rows))
+        return [found[name] or next(measured) for name in names]
+
+    def measure(self, names: Sequence[str], rows: np.ndarray) -> list[Feature]:
+        """Each one of the user's observables, a coordinate, an observable, a torsion, a contact or a table's column."""
+        held = {name: self._in_every_row.get(name) or self._supplied_called(name) for name in names}
+        found = {name: replace(each, values=each.values[rows]) for name, each in held.items() if each}
+        if unknown := [name for name in held if name not in found]:
+            found.update(zip(unknown, self._measured(unknown, rows), strict=True))
+        return [found[name] for name in names]
+
+    @abstractmethod
+    def _measured(self, names: Sequence[str], rows: np.ndarray) -> list[Feature]: ...
+
+    def _along(self, columns: str | Sequence[str]) -> tuple[np.ndarray, tuple[Coordinate, ...]]:
+        """The points and axes of a surface on one or two features."""
+        names = [str(word).strip() for word in (columns.split(",") if isinstance(columns, str) else columns)]
+        features = self.measure(names, np.arange(len(self.origin.frame))) if 0 < len(names) <= 2 else []
+        if not features or len({each.name for each in features}) < len(names):
+            raise InputError(f"--columns is {columns!r}, but a surface takes one or two different ones, as in rmsd,rg.")
+        self._in_every_row |= dict(zip(names, features, strict=True)) | {each.name: each for each in features}
+        axes = tuple(replace(Coordinate.spanning(f.name, f.values, f.period), unit=f.unit) for f in features)
+        return np.column_stack([each.values for each in features]), axes
+
+    def _supplied_called(self, name: str) -> Feature | None:
+        """As a table's columns are, also in another letter case and without a unit in brackets."""
+        for simplify in (str, str.casefold, lambda title: re.sub(r"\s*[(\[].*", "", title).casefold()):
+            if len(found := [each for each in self.supplied if simplify(each.name) == simplify(name)]) == 1:
+                return found[0]
+        return None
+
+    def _of_origin(self, name: str, rows: np.ndarray) -> Feature | None:
+        origin = self.origin
         if name == "time" and not np.isnan(origin.time[rows]).any():
             return Feature("Time", origin.time[rows], "ps")
         if name in ("time", "frame"):
@@ -110,4 +215,13 @@ class Subject(ABC):
             systems = list(self.ensemble.systems)
             of_input = [systems.index(label) if label in systems else 0 for label in origin.labels or origin.files]
             return Feature("System", np.array(of_input)[origin.trajectory[rows]], categories=systems)
-        return self.measure(name, rows)
+        return None
+
+
+def columns_of_states(options: BasinOptions) -> str | None:
+    """For a surface that shows the user's states: the first two quantities in their conditions."""
+    from mdmanifold.states.defined import definitions, names_in
+
+    return (
+        ",".join([name for name in names_in(definitions(options.state)) if name not in ("time", "frame")][:2]) or None
+    )

@@ -16,6 +16,7 @@ from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
+from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.weights.columns import holds_hills
 from mdmanifold.weights.metadynamics.source import Metadynamics
 from mdmanifold.weights.metadynamics.surface import as_own_frames, sum_of_hills
@@ -24,7 +25,7 @@ from mdmanifold.weights.multistate.windows import Windows
 from mdmanifold.weights.weighing import Weigher
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
-from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subject import Subject, columns_of_states
 
 
 class TableSubject(Subject):
@@ -47,9 +48,11 @@ class TableSubject(Subject):
         weigher = Weigher(bias, energy, inputs, rows.period)
         if isinstance(weigher.source, Windows) and not inputs:
             inputs, columns = weigher.source.tables, columns or ",".join(weigher.source.columns)
+        if columns is None and options[BasinOptions].state and inputs and len(inputs[0].pick(None)) > 2:
+            columns = columns_of_states(options[BasinOptions])
         self._inputs, self._options = inputs, InputOptions(columns=columns, **vars(rows))
         frames = open_tables(self._inputs, self._options, separate=bias.has_ensembles)
-        features, table = FeatureSet(frames), frames.read(slice(0, len(frames)))
+        features, table = FeatureSet.of(frames), frames.read(slice(0, len(frames)))
         names = frames.space.names
         if len(names) > 2:
             raise InputError(
@@ -57,7 +60,7 @@ class TableSubject(Subject):
                 f'--columns "{names[0]},{names[1]}", or make a map of them all with `mdmanifold embed`.'
             )
         coordinates = tuple(map(Coordinate.spanning, names, table.data.T, features.periods))
-        origin = frames.origin()
+        super().__init__(origin := frames.origin(), options[SourceOptions])
         given, weight_notes, self.suspected_bias = weigher.weigh(frames, origin, lambda: table.data)
         self.ensemble = Projection(origin, given, points=table.data, coordinates=coordinates)
         self.notes = (*frames.notes, *weight_notes)
@@ -70,6 +73,12 @@ class TableSubject(Subject):
         names = [coordinate.name for coordinate in self.ensemble.coordinates]
         return sum_of_hills(self._of_hills, self.ensemble.origin, dict(zip(names, lattice.axes, strict=True)))
 
-    def measure(self, name: str, rows: np.ndarray) -> Feature:
-        options = replace(self._options, columns=name, period=None)
-        return FeatureSet(open_tables(self._inputs, options, origin=self.ensemble.origin)).column(0, rows)
+    def _measured(self, names: Sequence[str], rows: np.ndarray) -> list[Feature]:
+        """The surface's own columns keep the period that they were given."""
+        own, found = self.coordinate_set(), []
+        for name in names:
+            options = replace(self._options, columns=name, period=None)
+            column = FeatureSet.of(open_tables(self._inputs, options, origin=self.origin))
+            shown = column.names[0] in own.names
+            found += own.columns(own.find(column.names[0]), rows) if shown else column.columns([0], rows)
+        return found

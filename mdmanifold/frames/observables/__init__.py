@@ -1,0 +1,1 @@
+"""Quantities that chemists ask for by name, measured on whole molecules."""

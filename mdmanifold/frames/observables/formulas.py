@@ -1,0 +1,59 @@
+"""Each observable as a function of whole frames (frames, atoms, 3) in nm, which it may change."""
+
+from typing import Any
+
+import numpy as np
+
+from mdmanifold.frames.features.measure import Measure, superpose
+
+_STEEPNESS = 50.0  # per nm
+
+
+def rmsd(xyz: np.ndarray, reference: np.ndarray, fit: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """sqrt(mean |x - reference|^2) over the `measured` atoms, after the best superposition of the `fit` atoms."""
+    centred = reference - reference[fit].mean(axis=0, dtype=np.float64)
+    superpose(xyz, fit, centred[fit])
+    xyz -= centred.astype(np.float32)
+    return _root_mean_square(xyz if len(measured) == xyz.shape[1] else xyz.take(measured, axis=1))
+
+
+def radius_of_gyration(xyz: np.ndarray) -> np.ndarray:
+    """sqrt(mean |x - mean x|^2), with every atom counting equally."""
+    flat, each_axis = xyz.reshape(len(xyz), -1), np.tile(np.eye(3, dtype=np.float32), xyz.shape[1])
+    flat -= (flat @ each_axis.T / np.float32(xyz.shape[1])) @ each_axis  # numpy is slow to loop over rows of three
+    return _root_mean_square(xyz)
+
+
+def native_contacts(xyz: np.ndarray, pairs: Measure, limits: np.ndarray) -> np.ndarray:
+    """Q = mean of 1 / (1 + exp(50 / nm (r - limit))), as Best, Hummer and Eaton (2013) define it."""
+    return 0.5 - 0.5 * np.tanh((_columns(xyz, pairs) - limits) * np.float32(_STEEPNESS / 2)).mean(axis=1)
+
+
+def distance(xyz: np.ndarray) -> np.ndarray:
+    """Between two atoms."""
+    return np.linalg.norm(xyz[:, 1] - xyz[:, 0], axis=1)
+
+
+def torsion(xyz: np.ndarray, period: float = 2 * np.pi) -> np.ndarray:
+    """Of four atoms, in degrees. `period` is in radians."""
+    atoms = np.arange(4)
+    return np.degrees(_columns(xyz, Measure("torsions", atoms, tuples=atoms[None], periods=np.array([period])))[:, 0])
+
+
+def secondary_structure(xyz: np.ndarray, topology: Any, code: str) -> np.ndarray:
+    """The share of the amino acids to which DSSP gives a simplified `code`: H for helix, E for sheet."""
+    import mdtraj
+
+    codes = mdtraj.compute_dssp(mdtraj.Trajectory(xyz, topology))
+    return (codes == code).sum(axis=1) / (codes[0] != "NA").sum()
+
+
+def _columns(xyz: np.ndarray, measure: Measure) -> np.ndarray:
+    values = np.empty((len(xyz), len(measure.tuples)), np.float32)
+    measure.fill(xyz, values)
+    return values
+
+
+def _root_mean_square(vectors: np.ndarray) -> np.ndarray:
+    flat = vectors.reshape(len(vectors), -1)
+    return np.sqrt(np.einsum("ij,ij->i", flat, flat) / vectors.shape[1])

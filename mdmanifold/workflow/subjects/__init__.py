@@ -1,0 +1,1 @@
+"""What is analysed, and the named quantities of its rows."""

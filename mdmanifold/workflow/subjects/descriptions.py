@@ -1,0 +1,124 @@
+"""Each state in a chemist's terms, from a small sample of its frames."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from mdmanifold.errors import InputError, collected_warnings
+from mdmanifold.states.explanation import centres_and_widths, distinguishing
+from mdmanifold.states.states import States
+from mdmanifold.workflow.features import FeatureSet
+from mdmanifold.workflow.subject import Subject
+
+Found = TypeVar("Found")
+
+_SAMPLED, _FEWEST, _MOST = 1000, 24, 200
+"""Frames in all, and of each state."""
+_MERITS = {"contacts": 0.85, "distances": 0.85}
+"""The best of thousands of pairs is partly luck, and says less than a torsion or the size of the molecule."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A feature in each state."""
+
+    name: str
+    unit: str
+    centres: np.ndarray
+    """Means; circular ones for an angle."""
+    widths: np.ndarray
+    """Standard deviations."""
+
+
+class Descriptions:
+    """Each part is worked out when it is first asked for. Without the frames, the coordinates have to do."""
+
+    def __init__(self, subject: Subject, states: States, typical_rows: Sequence[int]) -> None:
+        self._subject, self._states, self._typical = subject, states, np.array(typical_rows)
+        size, every_row = int(np.clip(_SAMPLED // len(states), _FEWEST, _MOST)), [slice(0, len(states.labels))]
+        self._samples = [states.sample(state, size, every_row) for state in range(len(states))]
+        self.problem = ""
+        """Why the frames could not be read, once that has been tried."""
+
+    @cached_property
+    def traits(self) -> list[str]:
+        """What marks each out, as in "phi ALA2 -77°, psi ALA2 151°"; or the condition that defines it."""
+        if self._states.conditions:
+            return list(self._states.conditions)
+        subject = self._subject
+        found = None if subject.shows_observables else self._readable(self._candidates)
+        summaries, periods, merits = zip(*found or self._summarised(subject.coordinate_set()), strict=True)
+        centres, widths = (np.array([getattr(s, part) for s in summaries]).T for part in ("centres", "widths"))
+        picks = distinguishing(centres, widths, np.array(periods), np.array(merits))
+        if subject.shows_observables:
+            picks = [list(range(len(summaries)))] * len(picks)
+        return [", ".join(_trait(summaries[i], state) for i in sorted(own)) for state, own in enumerate(picks)]
+
+    @property
+    def names(self) -> list[str]:
+        given = self._states.names or [""] * len(self._states)
+        return [name or self.traits[state] for state, name in enumerate(given)]
+
+    @cached_property
+    def spreads(self) -> tuple[list[float | None], str]:
+        """The median distance of each one's frames from its typical frame, and the unit. For molecules, an RMSD."""
+        found = self._readable(lambda: self._subject.spreads(self._typical, self._samples))
+        return ([float(np.median(each)) for each in found[0]], found[1]) if found else ([None] * len(self._typical), "")
+
+    @cached_property
+    def observables(self) -> list[Summary]:
+        """Those of the whole molecule, and the user's own. Without a reference, rmsd and q say little."""
+        names = None if self._subject.reference is not None else ["rg", "helix", "sheet"]
+        sets = self._readable(lambda: list(self._subject.observable_sets(names)))
+        return [summary for features in sets or () for summary, _, _ in self._summarised(features)]
+
+    def _candidates(self) -> list[tuple[Summary, float, float]]:
+        """DSSP would take longer than all the rest."""
+        names = ["rg"] if self._subject.reference is None else ["rg", "rmsd", "q"]
+        sets = *self._subject.observable_sets(names), *self._subject.feature_sets()
+        return [each for features in sets for each in self._summarised(features)]
+
+    def _summarised(self, features: FeatureSet) -> list[tuple[Summary, float, float]]:
+        """Each with its period and merit. A contact becomes its distance."""
+        as_given = features.distances if features.contact_distance else np.asarray
+        each = [centres_and_widths(as_given(features.read(rows)), features.periods) for rows in self._samples]
+        centres, widths = np.transpose(each, (1, 2, 0))
+        names, units, merit = features.names, features.units, _MERITS.get(features.kind, 1.0)
+        if features.contact_distance:
+            names, units = [name.replace("contact", "distance", 1) for name in names], ["nm"] * len(names)
+        summaries = map(Summary, names, units, centres, widths)
+        return [(summary, period, merit) for summary, period in zip(summaries, features.periods, strict=True)]
+
+    def _readable(self, read: Callable[[], Found]) -> Found | None:
+        """Files that have moved are no reason to withhold the populations. Those that the user names now must work."""
+        if self.problem:
+            return None
+        try:
+            with collected_warnings(withheld=True):
+                return read()
+        except InputError as error:
+            if any(given is not None for given in vars(self._subject.asked).values()):
+                raise
+            self.problem = str(error)
+            return None
+
+
+def in_words(value: float, unit: str, width: float | None = None) -> str:
+    """Lengths in angstrom.
+
+    >>> in_words(1.234, "nm", 0.05), in_words(-76.6, "degrees"), in_words(0.12345, "")
+    ('12.3 ± 0.5 Å', '-77°', '0.123')
+    """
+    scale, digits, suffix = {"nm": (10, ".1f", " Å"), "degrees": (1, ".0f", "°")}.get(unit, (1, ".3g", f" {unit}"))
+    shown = [
+        format(scale * value, "z" + digits),
+        *([] if width is None else [format(scale * width, digits.replace("3", "2"))]),
+    ]
+    return " ± ".join(shown) + suffix.rstrip()
+
+
+def _trait(summary: Summary, state: int) -> str:
+    return f"{summary.name.removeprefix('distance ')} {in_words(summary.centres[state], summary.unit)}"
