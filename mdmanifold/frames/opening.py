@@ -139,7 +139,6 @@ def _check(options: InputOptions, is_projection: bool) -> None:
         "side_chains": features != "torsions" and "it is for --features torsions",
         "contact_distance": features != "contacts" and "it is for --features contacts",
         "fit": features == "torsions" and "torsions need no superposition",
-        "reference": options.fit is None and features != "xyz" and "it is for --fit or --features xyz",
     }
     if is_projection:
         unused |= dict.fromkeys(["select", "fit", "reference", "features"], "the map decides what is measured")
