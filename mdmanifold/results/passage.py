@@ -54,7 +54,7 @@ class Passage(Listed):
 
         self.committor = committor
         """Per frame: its chance of reaching the second basin before the first. None where there are no rates."""
-        halfway = [] if committor is None else transition_state(committor, runs)
+        halfway = np.empty(0, int) if committor is None else transition_state(committor, runs)
         self.transition_state = [subject.frame(row) for row in halfway]
         """Up to 100 frames of that system whose committor is between 0.4 and 0.6."""
 

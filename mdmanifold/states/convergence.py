@@ -76,8 +76,11 @@ def judge(sampling: Sampling, points: np.ndarray, system: str, ordered: bool) ->
     # Windows, temperatures and runs with weights of their own each sample another distribution.
     alike = not ensemble.links(system, np.zeros(len(ensemble), int), 1).any()
     needs = (_errors(found) / TOLERANCE) ** 2
-    if ordered and alike and np.count_nonzero(found.shares) > 1:
-        needs = np.maximum(needs, FEWEST_VISITS / found.visits.clip(1))
+    alone = major & (major.sum() == 1)  # rare states cannot move its population much, however seldom they come
+    if ordered and alike:
+        needs = np.maximum(needs, ~alone * FEWEST_VISITS / found.visits.clip(1))
+    if found.exchanging.sum() == 1:
+        needs[~alone] = np.nan
 
     samples, drift, disagreement = np.inf, None, None
     compared = alike and system not in ensemble.flows and 1 < len(runs) <= _MOST_REPLICAS

@@ -61,7 +61,7 @@ class Sampling:
         for seed, (name, runs) in enumerate(ensemble.systems.items()):
             rows = rows_of(runs)[0]
             shares = np.bincount(labels[rows], ensemble.weights[rows], size)
-            shares /= shares.sum()
+            shares = shares / shares.sum()
             transitions, links, visits = count_transitions(states, [] if ensemble.exchanges(name) else runs)
             links |= ensemble.links(name, labels, size)
             exchanging = exchanging_with(int(shares.argmax()), links)

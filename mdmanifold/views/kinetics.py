@@ -1,5 +1,7 @@
 """Figures of kinetics: the states as a network, implied timescales, and the Chapman-Kolmogorov test."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -38,7 +40,7 @@ def plot_network(rates: Rates, found: Populations, ax: Axes | None, system: str 
         for state, disc, place in zip(shown, discs, places, strict=True):
             ax.add_patch(disc).set(facecolor=style.colour(state), edgecolor="none")
             ax.text(
-                *disc.center, str(state + 1), color="white", weight="bold", size=7, ha="center", va="center_baseline"
+                *_xy(place), str(state + 1), color="white", weight="bold", size=7, ha="center", va="center_baseline"
             )
             lifetime = rates.lifetimes[0][state]
             words = f"{100 * found.shares[state]:.{2 + (found.shares[state] > 0.99)}g}%"
@@ -105,7 +107,7 @@ def plot_chapman_kolmogorov(rates: Rates, ax: Axes | None) -> Axes:
         size, unit = time_scale(float(np.median(test.times)), rates.clock.unit)
         tested = np.flatnonzero(np.isfinite(test.errors[0]))
         for state in np.sort(tested[np.argsort(-test.misses[tested], kind="stable")[:_MOST_CURVES]]):
-            looks = {"color": style.colour(state), "markersize": 3}
+            looks: dict[str, Any] = {"color": style.colour(state), "markersize": 3}
             ax.plot(test.times / size, test.predicted[:, state], "_-", label=str(state + 1), **looks)
             observed, margin = test.observed[:, state], 1.96 * test.errors[:, state]
             reach = np.minimum(margin, [observed, 1 - observed])

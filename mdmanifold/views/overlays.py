@@ -103,7 +103,7 @@ def draw_path(ax: Axes, grid: Grid, points: np.ndarray) -> None:
 
 
 def draw_transition_state(ax: Axes, places: np.ndarray) -> None:
-    dots = ax.scatter(*places.T, s=7, color="0.1", edgecolors="white", linewidths=0.3, zorder=2.5)
+    dots = ax.scatter(places[:, 0], places[:, 1], s=7, color="0.1", edgecolors="white", linewidths=0.3, zorder=2.5)
     ax.legend([dots], ["transition state"], loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
 
 

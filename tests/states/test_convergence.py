@@ -64,6 +64,12 @@ def test_a_rare_state_seen_once_is_undersampled_but_no_obstacle(rng):
     assert verdict.converged
 
 
+def test_a_dominant_state_needs_no_visits_but_states_that_never_meet_do():
+    verdict = verdict_on([np.repeat([0, 1, 0], [3000, 30, 3000])], np.zeros((6030, 1)))
+    assert (verdict.undersampled.tolist(), verdict.converged) == ([False, True], True)
+    assert verdict_on([np.zeros(300, int), np.ones(200, int)] * 6).undersampled.all()
+
+
 def test_the_advice_is_about_what_is_needed(rng):
     verdicts = [verdict_on([hopping(rng, 4000, 0.5, stay=500)]) for _ in range(60)]
     # With v visits to each of two equal states, the error is sqrt(2 / v): 4 visits must become 8, or some more.
