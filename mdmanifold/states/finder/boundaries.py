@@ -3,19 +3,15 @@
 On a flat saddle the lowest density is wherever the noise puts it. The committor depends on the whole saddle instead.
 """
 
-from functools import cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from mdmanifold.parallel import ordered_map
+from mdmanifold.parallel import for_each, spans
 from mdmanifold.states.finder.valleys import ValleyTest
 
-_BINS = 64
-_EDGES = np.linspace(-0.5, 1.5, _BINS + 1)
-"""Along the axis between two states, whose means are at 0 and 1."""
-_KERNEL = np.exp(-0.5 * (np.subtract.outer(_EDGES[1:], _EDGES[1:]) / 0.04) ** 2)
+_BINS, _FINE = 64, 1024
+_KERNEL = np.exp(-0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)) / 1.3) ** 2)
 _KERNEL /= _KERNEL.sum(axis=0)
 
 
@@ -35,47 +31,56 @@ def assign(test: ValleyTest, labels: np.ndarray, near: np.ndarray, points: np.nd
     `near` is (cells, states): those that a cell's frames may belong to. Their neighbours can only cast doubt, since a
     flat boundary may also cut the far end of a bent state.
     """
-    groups = [test.group(np.flatnonzero(labels == state)) for state in range(near.shape[1])]
+    pairs = np.argwhere(np.triu(near.T @ near, 1))
+    axes, origins, tables = _profiles(test, labels, pairs)
+    count = len(cell)
+    out = Assignment(np.empty(count, np.int16), np.empty(count, np.int16), np.full(count, -1, np.float32))
 
-    @cache
-    def profile(first: int, second: int) -> tuple[np.ndarray, float, np.ndarray]:
-        """An axis and its origin, and at `_EDGES` along it the chance of reaching the second state first.
+    def fill(span: slice) -> None:
+        for state in range(near.shape[1]):
+            rows, (own, end) = span.start + np.flatnonzero(near[cell[span], state]), np.nonzero(pairs == state)
+            inside, rival, worst = points[rows], np.full(len(rows), state, np.int16), np.ones(len(rows), np.float32)
+            places = ((axes[own].astype(inside.dtype) @ inside.T).T - origins[own].astype(inside.dtype)).T
+            for pair, side, along in zip(own, end, _bins(places, _FINE), strict=True):
+                other, chance = pairs[pair, 1 - side], (tables[pair] if side else 1 - tables[pair])[along]
+                worse = (chance < worst) & ((chance > 0.5) | near[:, other][cell[rows]])
+                rival[worse], worst[worse] = other, chance[worse]
+            wins = worst > out.committor[rows]
+            out.state[rows[wins]], out.rival[rows[wins]], out.committor[rows[wins]] = state, rival[wins], worst[wins]
 
-        Fisher's axis tends to confirm the boundary that it was fitted to, so the plain one is tried too. The better
-        is that with the higher resistance.
-        """
-        start, end = groups[first], groups[second]
-        rows, gap = np.append(start.rows, end.rows), end.mean - start.mean
-        axes, weights = np.array([test.axis(start, end)[0], gap / (gap @ gap + 1e-300)]), test.weights[rows]
-        origins = axes @ start.mean
-        along = axes @ test.points[rows].T - origins[:, None]
-        bins = np.clip((along - _EDGES[0]) / (_EDGES[1] - _EDGES[0]) + 1, 0, _BINS + 1).astype(np.intp)
-        masses = np.array([np.bincount(each, weights, _BINS + 2)[1:-1] for each in bins]) @ _KERNEL
-        peaks = masses.reshape(2, 2, -1).argmax(axis=2) + [0, _BINS // 2]
-        between = (peaks[:, :1] <= np.arange(_BINS)) & (np.arange(_BINS) <= peaks[:, 1:])
-        resistances = (between / (masses + 0.1 * weights.min() + 1e-300)).cumsum(axis=1)
-        best = resistances[:, -1].argmax()
-        return axes[best], origins[best], np.append(0, resistances[best] / resistances[best, -1])
-
-    rivalling = near @ (near.T @ near)
-    out = Assignment(np.empty(len(cell), np.int16), np.empty(len(cell), np.int16), np.ones(len(cell), np.float32))
-    members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell, minlength=len(near)))[:-1])
-
-    def fill(index: int) -> None:
-        rows, states = members[index], np.flatnonzero(rivalling[index])
-        inside = points[rows] if len(states) > 1 else points[:0]
-        worst, rivals = np.full((len(states), len(rows)), 1, np.float32), np.repeat(states[:, None], len(rows), axis=1)
-        for first, second in combinations(range(len(states)), 2):
-            if not near[index, states[[first, second]]].any():
-                continue
-            axis, origin, committors = profile(states[first], states[second])
-            ahead = np.interp(inside @ axis - origin, _EDGES, committors)
-            for own, other, chance in (first, second, 1 - ahead), (second, first, ahead):
-                worse = (chance < worst[own]) & (near[index, states[other]] | (chance > 0.5))
-                rivals[own, worse], worst[own, worse] = states[other], chance[worse]
-        worst[~near[index, states]] = -1
-        best = worst.argmax(axis=0), np.arange(len(rows))
-        out.state[rows], out.rival[rows], out.committor[rows] = states[best[0]], rivals[best], worst[best]
-
-    list(ordered_map(fill, range(len(near))) if len(cell) > 100_000 else map(fill, range(len(near))))
+    for_each(fill, spans(count, 1 << 16))
     return out
+
+
+def _profiles(test: ValleyTest, labels: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per pair: an axis, its origin, and in fine bins along it the chance of reaching the second state first.
+
+    Fisher's axis tends to confirm the boundary that it was fitted to, so the plain one is tried too. The better is
+    that with the higher resistance between the two peaks.
+    """
+    groups = [test.group(np.flatnonzero(labels == state)) for state in range(labels.max() + 1)]
+    means = np.array([group.mean for group in groups])
+    gaps = means[pairs[:, 1]] - means[pairs[:, 0]]
+    fisher = np.reshape([test.axis(groups[first], groups[second])[0] for first, second in pairs], gaps.shape)
+    axes = np.stack([fisher, gaps / (np.sum(gaps**2, axis=1, keepdims=True) + 1e-300)], axis=1)
+    origins = np.einsum("pad,pd->pa", axes, means[pairs[:, 0]])
+    masses = np.zeros((len(pairs), 2, _BINS))
+    for state, group in enumerate(groups):
+        inside, weights = test.points[group.rows].T, test.weights[group.rows]
+        for pair in np.nonzero(pairs == state)[0]:
+            bins = _bins(axes[pair] @ inside - origins[pair, :, None], _BINS)
+            masses[pair] += [np.bincount(each, weights, _BINS + 2)[1:-1] for each in bins]
+    masses = masses @ _KERNEL
+    peaks = masses.reshape(-1, 2, 2, _BINS // 2).argmax(axis=3) + np.array([0, _BINS // 2])
+    between = (peaks[..., :1] <= np.arange(_BINS)) & (np.arange(_BINS) <= peaks[..., 1:])
+    lightest = np.array([test.weights[group.rows].min() for group in groups])[pairs].min(axis=1, initial=np.inf)
+    resistances = between / (masses + 0.1 * lightest[:, None, None] + 1e-300)
+    best = np.arange(len(pairs)), resistances.sum(axis=2).argmax(axis=1)
+    fine = np.pad(resistances[best].repeat(_FINE // _BINS, axis=1), ((0, 0), (1, 1)))
+    tables = (fine.cumsum(axis=1) - fine / 2) / fine.sum(axis=1, keepdims=True)
+    return axes[best], origins[best], tables.astype(np.float32)
+
+
+def _bins(places: np.ndarray, count: int) -> np.ndarray:
+    """Of `count` from -0.5 to 1.5 on an axis that has the two means at 0 and 1, and one more at each end."""
+    return np.clip(places * (count / 2) + (count / 4 + 1), 0, count + 1).astype(np.intp)

@@ -71,6 +71,8 @@ def _drawn(test: ValleyTest, cells: Cells, states: list[Node], points: np.ndarra
     for state, node in enumerate(states):
         of_cell[node.cells] = state
     labels, usable, count = of_cell[cell], None, len(states)
+    for state, node in enumerate(states):
+        labels[node.group.rows] = state
     for _ in range(_REDRAWN):
         held = np.bincount(cell.astype(np.intp) * count + labels, minlength=len(of_cell) * count).reshape(-1, count)
         near = (cells.touching | np.eye(len(held), dtype=bool)) @ (held == held.max(axis=1, keepdims=True).clip(1))
@@ -78,7 +80,7 @@ def _drawn(test: ValleyTest, cells: Cells, states: list[Node], points: np.ndarra
         if len(np.unique(redrawn)) < len(states):
             break
         usable, moved, labels = (labels, near), np.mean(labels != redrawn), redrawn
-        if moved < 0.002:
+        if moved < 0.004:
             break
     if usable is None:
         return Assignment(of_cell[of_row], of_cell[of_row], np.ones(len(points), np.float32))
