@@ -129,7 +129,9 @@ class ValleyTest:
             return 0.0, 0
         unit = squares / np.maximum(mass, 1e-300)  # the weight of a frame there
         low, low_width = mass[_BETWEEN, None], _WIDTH[_BETWEEN, None]
-        low_unit = np.where(squares[_BETWEEN, None] > 0, unit[_BETWEEN, None], unit[peaks])
+        # A few frames of next to no weight, as from a hot replica, do not show that heavy ones would not come.
+        low_unit, low_count = unit[_BETWEEN, None], low**2 / np.maximum(squares[_BETWEEN, None], 1e-300)
+        low_unit = np.maximum(low_unit, unit[peaks] * np.exp(-low_count / 2))
         variance = ((errors[_BETWEEN, None] - errors[peaks]) ** 2).sum(axis=2)
         evidence = np.full(len(low), np.inf)
         for on_side, inefficiency, ceiling in zip(_ON_SIDE, inefficiencies, ceilings, strict=True):

@@ -97,3 +97,10 @@ def test_multithermal_opes(kelvin):
     table["opes.bias"] = -np.logaddexp.reduce(exponents, axis=1) / betas[0]
     _, second = basins(table, run_temperature=LADDER[0], bias_column="opes.bias", temperature=kelvin)
     assert abs(second.delta_f - delta_f(kelvin)) < 3 * second.delta_f_error < 0.7
+
+
+def test_hot_frames_between_a_few_cold_ones_make_no_valleys():
+    rng, ladder = np.random.default_rng(0), np.geomspace(290, 420, 20)
+    points = [rng.standard_t(2, (300, 2)).clip(-40, 40) for _ in ladder]
+    energies = [rng.gamma(2000, BOLTZMANN * kelvin, 300) for kelvin in ladder]
+    assert len(mm.free_energy(points, run_temperature=ladder, energy=energies, temperature=300).basins()) == 1
