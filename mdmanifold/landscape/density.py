@@ -35,7 +35,7 @@ class Density:
         self.lattice = Lattice.around(ensemble, _grid_shape(bins, ensemble, smoothing > 0))
         self.cells, self.outliers = self.lattice.locate(ensemble.points)
         self.counts, self.mass = self.histogram(None), self.histogram(ensemble.weights)
-        automatic = _automatic_width(self.lattice, self.mass, ensemble.effective_size)
+        automatic = _automatic_width(self.lattice, self.mass, _sample_size(ensemble))
         self.width = np.maximum(automatic, 0.8 * even_steps(ensemble.points) / self.lattice.extent) * smoothing
         self._levels = self._split_by_scarcity() if smoothing else []
 
@@ -134,10 +134,16 @@ def _automatic_width(lattice: Lattice, mass: np.ndarray, size: float) -> np.ndar
     return width
 
 
+def _sample_size(ensemble: Projection) -> float:
+    """Windows sample everywhere alike, even where a few frames beyond the last one hold nearly all the weight."""
+    windows = [len(each.names) for each in ensemble.couplings.values() if each.kind == "window"]
+    return max(ensemble.effective_size, len(ensemble) / sum(windows) if windows else 0)
+
+
 def _grid_shape(bins: int | Sequence[int] | str | None, ensemble: Projection, smoothed: bool) -> tuple[int, ...]:
     dimensions = len(ensemble.coordinates)
     if bins is None:
-        for_histogram = int(np.clip(4 * ensemble.effective_size ** (1 / (dimensions + 2)), 10, 200))
+        for_histogram = int(np.clip(4 * _sample_size(ensemble) ** (1 / (dimensions + 2)), 10, 200))
         return (_DEFAULT_BINS[dimensions] if smoothed else for_histogram,) * dimensions
     words = bins.split(",") if isinstance(bins, str) else np.ravel(bins).astype(str)
     shape = tuple(int(word) if word.strip().isdecimal() else 0 for word in words)

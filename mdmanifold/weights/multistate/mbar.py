@@ -22,6 +22,7 @@ CITATION = cited(
 )
 _MOST_STEPS = 600
 _FRAMES_FOR_A_START = 1000  # of each ensemble
+_FRAMES_FOR_ERRORS = 100_000
 _SETTLED = 1e-4
 """The squared length of the last Newton step, in standard errors of the offsets."""
 
@@ -71,8 +72,8 @@ class Samples:
 
     def thinned(self, each: int) -> "Samples":
         """About so many frames of each ensemble, or all where there are not many more."""
-        strides = np.maximum(np.bincount(self.owners) // each, 1)[self.owners]
-        return self[np.flatnonzero((np.arange(len(strides)) % strides == 0) & (self.counts > 0))]
+        taken = _every(np.bincount(self.owners) // each, self.owners)
+        return self[taken[self.counts[taken] > 0]]
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,19 @@ class Mbar:
         return self.shared / self.shared.sum(axis=1, keepdims=True)
 
     def makers(self, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-        """(count, ensembles): the sum of weight times P under each label, which is minus its derivative by g."""
+        """(count, ensembles): the sum of weight times P under each label, which is minus its derivative by g.
+
+        Only errors depend on it, so the frames of a large label are thinned.
+        """
         from mdmanifold.kernels.mbar import add_probabilities
 
         sums, potentials = np.zeros((count, len(self.offsets))), self.potentials
-        for rows in spans(len(weights), 1 << 16):
-            frames = self.values[rows], weights[rows], labels[rows].astype(np.intp)
+        sizes = np.bincount(labels, minlength=count)
+        taken = _every(sizes // max(_FRAMES_FOR_A_START // 2, _FRAMES_FOR_ERRORS // np.count_nonzero(sizes)), labels)
+        for some in spans(len(taken), 1 << 16):
+            frames = self.values[taken[some]], weights[taken[some]], labels[taken[some]].astype(np.intp)
             add_probabilities(*frames, potentials.terms, potentials.periods, self.offsets, sums)
+        sums *= (np.bincount(labels, weights, count) / np.maximum(sums.sum(axis=1), 1e-300))[:, None]
         return sums
 
     def weight_errors(self, frames: np.ndarray, parts: int) -> np.ndarray:
@@ -189,6 +196,11 @@ def spanning_tree(costs: np.ndarray) -> list[tuple[int, int]]:
 
     order, parents = breadth_first_order(minimum_spanning_tree(costs - costs.min() + 1), 0, directed=False)
     return [(int(parents[node]), int(node)) for node in order[1:]]
+
+
+def _every(strides: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The rows at multiples of their group's stride."""
+    return np.flatnonzero(np.arange(len(groups), dtype=np.uint32) % strides.clip(1).astype(np.uint32)[groups] == 0)
 
 
 class _Point(NamedTuple):

@@ -19,6 +19,7 @@ from mdmanifold.weights.multistate.mbar import (
 )
 
 _FAR = 10  # times the usual distance of a frame from its centre
+_TOO_WIDE = 0.01
 _DEGREES = 180 / np.pi
 _UNITS = [
     (1 / _DEGREES, "degrees", "radians"),
@@ -73,22 +74,30 @@ class WindowChecks:
                 self._refuse_centres_in_other_unit(axis)
         factors, errors = apparent_factors(self.samples, self.potentials, self._factors_by_width)
         for axis, (factor, error) in enumerate(zip(factors, errors, strict=True)):
-            if not checks.is_contradicted(factor, error):
-                continue
-            self._refuse_misplaced_centres()
-            kinds = _COORDINATE_MISTAKES, checks.unit_mistakes(self.unit, "force constants"), _HALF_MISTAKES
-            if causes := [mistake.cause for mistake in checks.likely_mistakes(factor, error, kinds)]:
-                remedy = f"Most likely {'; and '.join(causes)}."
-            else:
-                remedy = (
-                    f"The bias must be k/2 (x - centre)^2 in {self.unit}, with x as in the series; Colvars divides k "
-                    "by the square of the width. Check that, the temperature, and that the runs had settled (--begin)."
-                )
-            raise InputError(
-                f"{self.title}: the windows' own frames contradict the force constants on {self.columns[axis]}. Where "
-                f"windows overlap, they behave as if k were {factor:.3g} ± {abs(factor) * error:.2g} times that "
-                f"given. {remedy}"
+            if checks.is_contradicted(factor, error):
+                sign = f"Where windows overlap, they behave as if k were {factor:.3g} ± {abs(factor) * error:.2g}"
+                self._refuse_constants(axis, sign, factor, error)
+
+    def refuse_impossible_widths(self) -> None:
+        """For windows that leave no slope to test. A landscape can narrow a window at will, but hardly widen it."""
+        for axis in np.flatnonzero(self._factors_by_width < _TOO_WIDE).tolist():
+            factor = self._factors_by_width[axis]
+            self._refuse_constants(axis, f"The windows are as wide as if k were {factor:.2g}", factor, 0.3)
+
+    def _refuse_constants(self, axis: int, sign: str, factor: float, error: float) -> None:
+        self._refuse_misplaced_centres()
+        kinds = _COORDINATE_MISTAKES, checks.unit_mistakes(self.unit, "force constants"), _HALF_MISTAKES
+        if causes := [mistake.cause for mistake in checks.likely_mistakes(factor, error, kinds)]:
+            remedy = f"Most likely {'; and '.join(causes)}."
+        else:
+            remedy = (
+                f"The bias must be k/2 (x - centre)^2 in {self.unit}, with x as in the series; Colvars divides k by "
+                "the square of the width. Check that, the temperature, and that the runs had settled (--begin)."
             )
+        raise InputError(
+            f"{self.title}: the windows' own frames contradict the force constants on {self.columns[axis]}. {sign} "
+            f"times that given. {remedy}"
+        )
 
     def of_solution(self, solution: Mbar, log_weight: np.ndarray) -> list[str]:
         """Notes on the overlap. Refuses windows that fall into groups, or that lie away from their centres."""

@@ -109,6 +109,7 @@ class Windows(WeightSource):
         checks.refuse_missing_period()
         if several := len(windows) > 1:
             checks.refuse_contradicted_constants()
+        checks.refuse_impossible_widths()
         solution, log_weight = mbar.solve(sampled, potentials)
         notes = checks.of_solution(solution, log_weight) if several else []
         if not np.array_equal(frames.counts, sampled.counts):
@@ -131,6 +132,7 @@ def open_windows(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
                 "restraints alone, at one --temperature. Leave it out."
             )
     listed, per_kt = read_window_list(options.windows), bias_per_kt(options.bias_unit, energy)
+    _refuse_temperature_column(listed, energy.temperature)
     if inputs:
         _check_order(listed, inputs)
     tables = list(ordered_map(read_table, listed.series))
@@ -149,6 +151,17 @@ def open_windows(options: BiasOptions, energy: EnergyOptions, inputs: Sequence[A
     )
 
 
+def _refuse_temperature_column(listed: WindowList, temperature: float | None) -> None:
+    """WHAM's longest line for one coordinate looks like one for two. No slope would show it if k never changes."""
+    if listed.centres.shape[1] == 2 and not np.ptp(listed.centres[:, 1]):
+        third, last = listed.force_constants.T
+        if (last == temperature).all() and (third != last).all():
+            raise InputError(
+                f'{listed.name}: the lines seem to be "path centre k correlation-time temperature", and four numbers '
+                'are read as "x y kx ky". Leave out the last two columns.'
+            )
+
+
 def _counterparts(columns: list[str], first: Table, table: Table) -> list[str]:
     """By name, or else by position."""
     names = list(first.values.columns)
@@ -165,10 +178,14 @@ def _restrained(listed: WindowList, tables: list[Table], period: float | None) -
             f"The windows of {listed.name} have {counted(dimensions, 'coordinate')}, and {first.name} has "
             f"{len(features)} to offer. {first.listing()} Name them with --window-column."
         )
-    if len(features) == 1 or not all(name in table.values for name in features for table in tables):
+    held = np.flatnonzero(listed.force_constants.all(axis=1))
+    if len(features) == 1 or not len(held) or not all(name in table.values for name in features for table in tables):
         return features[:dimensions]
-    parts = [table.values.iloc[:: len(table.values) // 50 + 1][features].to_numpy(float) for table in tables]
-    values, centres = np.concatenate(parts).T, np.repeat(listed.centres, list(map(len, parts)), axis=0).T
+    parts = [
+        table.values.iloc[:: len(table.values) // 50 + 1][features].to_numpy(float)
+        for table in map(tables.__getitem__, held)
+    ]
+    values, centres = np.concatenate(parts).T, np.repeat(listed.centres[held], list(map(len, parts)), axis=0).T
     periods = [period or np.ptp(first.domains.get(name, (0.0, 0.0))) or 360.0 for name in features]
     misfits = np.array([[misfit(x, c, its) for x, its in zip(values, periods, strict=True)] for c in centres])
     misfits = np.nan_to_num(misfits, nan=np.inf) * np.where(np.eye(*misfits.shape), 1, 2)

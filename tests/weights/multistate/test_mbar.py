@@ -87,6 +87,15 @@ def test_memory_does_not_follow_windows_times_frames():
     assert peak < 8 * 200 * len(samples.values) / 5
 
 
+def test_thinning_a_large_label_hardly_changes_what_its_errors_need():
+    samples, potentials = harmonic_windows(0, length=40_000)
+    solution, log_weight = mbar.solve(samples, potentials)
+    labels, weights = (samples.values[:, 0] > 1).astype(int), np.exp(log_weight)
+    chances = np.exp(solution.offsets - potentials.energies(samples.values[:, None], np.arange(10))) * weights[:, None]
+    exact = (np.eye(2)[labels].T * weights) @ chances
+    assert (np.abs(solution.makers(weights, labels, 2) - exact).sum(axis=1) < 0.02 * exact.sum(axis=1)).all()
+
+
 def test_what_links_states():
     samples, potentials = harmonic_windows(0)
     along, hidden = (samples.values[:, 0] > 0).astype(int), (samples.owners > 4).astype(int)

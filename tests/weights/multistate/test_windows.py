@@ -125,6 +125,19 @@ def test_soft_springs_on_a_steep_landscape_are_no_mistake(tmp_path):
     assert np.std(surface.at(x) - double_well(x, 25)) < 0.15
 
 
+@pytest.mark.filterwarnings("ignore:The weights leave")
+def test_windows_that_end_on_a_slope_still_give_a_sharp_barrier(tmp_path):
+    surface, x = profile(write(tmp_path, np.linspace(1.7, 2.3, 13), 4000, height=25)), np.linspace(1.75, 2.25, 20)
+    assert np.std(surface.at(x) - double_well(x, 25)) < 0.2
+
+
+def test_mistakes_that_leave_no_slope_to_test(tmp_path):
+    with pytest.raises(InputError, match=r"as wide as.*k is for radians"):
+        profile(write(tmp_path, [1.5], stated=lambda c, k: (c, 3282.8 * k)))
+    with pytest.raises(InputError, match="Leave out the last two columns"):
+        profile(write(tmp_path, stated=lambda c, k: (c, f"{k} 0 300")))
+
+
 def test_a_gap_is_named_also_where_all_windows_start_from_one_structure(tmp_path):
     windows = write(
         tmp_path, np.delete(CENTRES, [4, 5, 6, 7]), layout=lambda n, t, x: ("# time d", t, np.append(1.3, x[1:]))
