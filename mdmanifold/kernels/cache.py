@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 _IMPORT = re.compile(r"^(?:from (\S+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_SIZE = hashlib.sha256().digest_size
@@ -25,6 +26,11 @@ class KernelCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _Entries(Path(self.cache_path, self._impl.filename_base), _stamp(function.__module__))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that compiling needs, which takes longer than a small job."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
