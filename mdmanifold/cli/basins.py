@@ -24,20 +24,22 @@ def basins(
     energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
     finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Figures")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
-    table: Annotated[RowOptions | None, Parameter(name="*", group="Tables")] = None,
-    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Weights of tables")] = None,
+    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
+    table: Annotated[RowOptions | None, Parameter(name="*", group="Inputs other than a map")] = None,
+    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Their weights")] = None,
 ) -> None:
     """Find the states, with their populations, free energies, rates, errors and structures.
 
-    Example:
+    Examples:
 
         mdmanifold basins cv.h5 --temperature 300 -o basins --samples 100 --path 1,2
+        mdmanifold basins run.xtc --top native.pdb --reference native.pdb --columns rmsd,rg -o basins
+        mdmanifold basins cv.h5 --state "compact=rg < 1.3" --state "open=rg > 1.6"
 
     Parameters
     ----------
     inputs
-        A saved map, or one or more tables.
+        A saved map, trajectories or tables.
     output
         A folder for each basin's structure, the figures, and each frame's basin.
     samples
@@ -47,7 +49,7 @@ def basins(
     nearest
         Find the frame nearest to a point on the map, as in 0.5,-1.2.
     columns
-        One or two coordinates or columns, as names or numbers from 1, separated by a comma.
+        One or two coordinates, observables or columns, separated by a comma, as in cv1,cv3 or rmsd,rg.
     json
         Print one JSON object.
     """
@@ -56,13 +58,13 @@ def basins(
     from mdmanifold.workflow.marks import nearest_frame
 
     ends = [] if path is None else [word.strip() for word in path.split(",")]
-    if path is not None and (len(ends) != 2 or not all(map(str.isdecimal, ends))):
-        raise InputError(f"--path is {path!r}. Give the numbers of two basins, as in --path 1,3.")
+    if path is not None and len(ends) != 2:
+        raise InputError(f"--path is {path!r}. Give the numbers or names of two basins, as in --path 1,3.")
     if samples and output is None:
         raise InputError("--samples writes trajectories, and so needs a folder. Add -o DIR.")
     analysis = analyse(inputs, columns, Options(source, energy, surface, finding, table, bias))
     found = Basins(analysis)
-    passage = found.path(*map(int, ends)) if ends else None
+    passage = found.path(*(int(end) if end.isdecimal() else end for end in ends)) if ends else None
     frame = None if nearest is None else nearest_frame(analysis, nearest)
     description = found.to_dict(passage, frame) if output is None else found.save(output, samples, passage, frame)
     if json:

@@ -85,6 +85,8 @@ def _write_labels(analysis: Analysis, passage: Passage | None, path: Path) -> No
 
     origin = analysis.subject.ensemble.origin
     columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
+    if analysis.states.between is not None:
+        columns["last_named"] = analysis.states.visited + 1
     if (ensemble := analysis.states.ensemble).flows:
         columns["weight"] = (ensemble.weights * len(ensemble)).round(4)
     if passage is not None and passage.committor is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from mdmanifold.views.listing import NOT_DETERMINED, Listing, with_error, with_time_error
 from mdmanifold.words import counted, listed
 from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subjects.descriptions import in_words
 
 _MOST_IN_SUMMARY = 8
 
@@ -17,13 +18,16 @@ class Basin(Frame):
     """A state. `row`, `file`, `frame`, `time` and `position` are those of its most typical frame."""
 
     number: int
-    """From 1, most populated first, as on the plots."""
+    """From 1, as on the plots."""
+    name: str
+    """As it was given; or what marks the state out, in angstrom and degrees."""
     population: float
     population_error: float | None
     population_interval: tuple[float, float] | None
     """Of 95%. Unlike 1.96 errors on either side, it stays between 0 and 1."""
     delta_f: float
-    """-kT ln(population / that of basin 1). It is a free energy only where `delta_f_error` is not None."""
+    """-kT ln(population / that of basin 1). It is a free energy only where `delta_f_error` is not None, and there
+    is one system. Several each have their own, in `Share`."""
     delta_f_error: float | None
     """A standard error, such that 1.96 of it gives a 95% interval. None where the data cannot determine it."""
     visits: int | None
@@ -31,15 +35,15 @@ class Basin(Frame):
     lifetime: float | None
     """The mean stay, from reaching its core until reaching another's, in the basins' `time_unit`."""
     lifetime_error: float | None
-    spread: float
-    """Its frames' median distance from its centre, in the space where the basins were found."""
+    spread: float | None
+    """Its frames' median RMSD from its structure in nm, or distance in a table's columns. None if they have moved."""
     well_sampled: bool
     """Whether its free energy is known to 0.5 kT, from at least five visits, in each system that it is seen in."""
 
 
 @dataclass(frozen=True)
 class Share:
-    """One system's population of one basin, and its shift from the first system's."""
+    """One system's population and free energy of one basin, and their changes from the first system's."""
 
     system: str
     basin: int
@@ -51,34 +55,51 @@ class Share:
     delta_f_error: float | None
     shift: float
     shift_error: float | None
+    delta_f: float | None
+    """Against basin 1 of the same system. None where it was never in one of the two."""
+    delta_f_error: float | None
+    delta_delta_f: float | None
+    """That, less the first system's."""
+    delta_delta_f_error: float | None
     visits: int | None
     lifetime: float | None
     lifetime_error: float | None
 
 
 def population_table(
-    basins: Sequence[Basin], energy_unit: str, axes: Sequence[str], cite: Callable[[Frame], str], notes: list[str]
+    basins: Sequence[Basin],
+    names: Sequence[str],
+    energy_unit: str | None,
+    axes: Sequence[str],
+    cite: Callable[[Frame], str],
+    notes: list[str],
 ) -> Listing:
+    """`names` are those that were given. Without an `energy_unit` the basins pool systems, and have no free energy."""
     rows = [
         [
-            str(basin.number),
+            f"{basin.number} {name}".rstrip(),
             _population(basin),
-            with_error(basin.delta_f, basin.delta_f_error),
+            *[with_error(basin.delta_f, basin.delta_f_error)] * bool(energy_unit),
             *(f"{value:.3g}" for value in basin.position),
             cite(basin),
         ]
-        for basin in basins
+        for basin, name in zip(basins, names or [""] * len(basins), strict=True)
     ]
-    header = ["basin", "population (%)", f"free energy ({energy_unit})", *axes, "typical frame"]
+    header = ["basin", "population (%)", *[f"free energy ({energy_unit})"] * bool(energy_unit), *axes, "typical frame"]
     return Listing(_title(basins), header, rows, notes)
 
 
-def summary_table(basins: Sequence[Basin], time_unit: str, notes: list[str]) -> Listing:
+def summary_table(basins: Sequence[Basin], time_unit: str, spread_unit: str, notes: list[str]) -> Listing:
     shown, rest = basins[:_MOST_IN_SUMMARY], basins[_MOST_IN_SUMMARY:]
     header, stays = _stays(shown, time_unit) if any(basin.lifetime for basin in basins) else ([], [[]] * len(shown))
-    rows = [[str(basin.number), _population(basin), *stay] for basin, stay in zip(shown, stays, strict=True)]
+    spreads = [[] if basin.spread is None else [in_words(basin.spread, spread_unit)] for basin in shown]
+    rows = [
+        [str(basin.number), _population(basin), *stay, *spread, basin.name]
+        for basin, stay, spread in zip(shown, stays, spreads, strict=True)
+    ]
     others = [f"The other {len(rest)}: {100 * sum(basin.population for basin in rest):.2g}% together."] * bool(rest)
-    return Listing(_title(basins), ["basin", "population (%)", *header], rows, [*others, *notes])
+    header = ["basin", "population (%)", *header, *["spread"] * len(spreads[0]), "what marks it out"]
+    return Listing(_title(basins), header, rows, [*others, *notes])
 
 
 def transition_table(basins: Sequence[Basin], transitions: np.ndarray, time_unit: str) -> Listing:
@@ -90,21 +111,25 @@ def transition_table(basins: Sequence[Basin], transitions: np.ndarray, time_unit
     return Listing("Transitions are counted between the basins' cores:", ["basin", *header, "transitions"], rows)
 
 
-def system_tables(shares: Sequence[Share], time_units: dict[str, str]) -> list[Listing]:
-    """Populations, and the lifetimes of the systems in `time_units`."""
+def system_tables(shares: Sequence[Share], energy_unit: str, time_units: dict[str, str]) -> list[Listing]:
+    """Populations, free energies, and the lifetimes of the systems in `time_units`."""
     first, *others = dict.fromkeys(share.system for share in shares)
     count = len(shares) // (1 + len(others))
-    populations, lifetimes = [], []
+    populations, energies, lifetimes = [], [], []
     for basin in range(count):
         each = shares[basin::count]
         shifts = [with_error(100 * s.shift, s.shift_error and 100 * s.shift_error, "+") for s in each[1:]]
         populations.append([str(basin + 1), *map(_population, each), *shifts])
+        changes = [with_error(s.delta_delta_f or 0, s.delta_delta_f_error, "+") for s in each[1:]]
+        energies.append([str(basin + 1), *(with_error(s.delta_f or 0, s.delta_f_error) for s in each), *changes])
         times = (with_time_error(s.lifetime, s.lifetime_error, time_units[s.system]) for s in each if time_units)
         lifetimes.append([str(basin + 1), *times])
     unsure = any(NOT_DETERMINED in row for row in populations)
     notes = ["A shift is not determined where either system does not both enter and leave that basin."] * unsure
     header = ["basin", first, *others, *(f"{name} - {first}" for name in others)]
     tables = [Listing("Populations by system (%):", header, populations, notes)]
+    if count > 1:
+        tables.append(Listing(f"Free energies above basin 1, by system ({energy_unit}):", header, energies[1:]))
     if any(share.lifetime for share in shares):
         tables.append(Listing("Lifetimes by system:", ["basin", first, *others], lifetimes))
     return tables

@@ -16,13 +16,14 @@ from mdmanifold.results.basin_tables import Basin, Share
 from mdmanifold.results.kinetics import KEYS, Kinetics
 from mdmanifold.results.passage import Passage
 from mdmanifold.states.convergence import judge
+from mdmanifold.states.defined import REST
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.states.kinetics.committor import committor
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.ordering import in_time_order
 from mdmanifold.states.populations import Populations, convergence
-from mdmanifold.states.states import States
 from mdmanifold.views import verdict
+from mdmanifold.views.descriptions import description_table
 from mdmanifold.views.listing import Listed, Listing, json_values
 from mdmanifold.words import listed
 from mdmanifold.workflow.analysis import Analysis
@@ -34,11 +35,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SPREAD_SAMPLE = 1000
-
 
 class Basins(Listed, Sequence[Basin]):
-    """The states of a surface, most populated first: `basins[0]` is basin number 1."""
+    """The states of a surface, most populated first or as they were defined: `basins[0]` is basin number 1."""
 
     def __init__(self, analysis: Analysis):
         self.analysis, self._sampling, self._subject = analysis, analysis.sampling, analysis.subject
@@ -65,7 +64,8 @@ class Basins(Listed, Sequence[Basin]):
         columns = self._columns(found, self._only) | {
             "delta_f": json_values(found.delta_f * per_kt),
             "delta_f_error": json_values(found.delta_f_errors * per_kt),
-            "spread": _spreads(states).tolist(),
+            "name": analysis.descriptions.names,
+            "spread": analysis.descriptions.spreads[0],
             "well_sampled": (~np.any([each.undersampled for each in self._verdicts.values()], axis=0)).tolist(),
         }
         self._basins = [
@@ -87,6 +87,19 @@ class Basins(Listed, Sequence[Basin]):
     def time_unit(self) -> str:
         """Either "ps", or "frames" where the input has no times."""
         return self._clock.unit
+
+    @property
+    def spread_unit(self) -> str:
+        """Either "nm", or nothing for the columns of a table."""
+        return self.analysis.descriptions.spreads[1]
+
+    @cached_property
+    def observables(self) -> dict[str, dict[str, Any]]:
+        """By name: the `unit`, and per basin the `mean` and `std`, from a sample of its frames."""
+        return {
+            each.name: {"unit": each.unit, "mean": each.centres.tolist(), "std": each.widths.tolist()}
+            for each in self.analysis.descriptions.observables
+        }
 
     @property
     def passage_time(self) -> np.ndarray:
@@ -154,9 +167,10 @@ class Basins(Listed, Sequence[Basin]):
 
     @cached_property
     def systems(self) -> list[Share]:
-        """Each system's population of each basin; empty where there is only one system."""
+        """Each system's population and free energy of each basin; empty where there is only one system."""
         systems = self._sampling.systems
-        first, shares = next(iter(systems.values())), []
+        (first_name, first), shares = next(iter(systems.items())), []
+        per_kt = {name: self._subject.unit.per_kt * self._ensemble.relative_kt(name) for name in systems}
         for name, found in systems.items() if len(systems) > 1 else ():
             shifts = found.shares - first.shares
             unknown = np.isnan(found.errors + first.errors) & (found is not first)
@@ -168,6 +182,15 @@ class Basins(Listed, Sequence[Basin]):
                 energies = {"delta_f": found.delta_f * linked, "delta_f_error": found.delta_f_errors * linked}
             columns |= {key: json_values(values) for key, values in energies.items()}
             columns |= {"shift": shifts.tolist(), "shift_error": json_values(shift_errors)}
+            own, base = found.delta_f * per_kt[name], first.delta_f * per_kt[first_name]
+            changes = found.delta_f_replicates * per_kt[name] - first.delta_f_replicates * per_kt[first_name]
+            with np.errstate(invalid="ignore"):
+                columns |= {
+                    "delta_f": json_values(own),
+                    "delta_f_error": json_values(found.delta_f_errors * per_kt[name]),
+                    "delta_delta_f": json_values(own - base),
+                    "delta_delta_f_error": json_values(changes.std(axis=0)),
+                }
             shares += [Share(name, index + 1, **_row(columns, index)) for index in range(len(self))]
         return shares
 
@@ -175,13 +198,14 @@ class Basins(Listed, Sequence[Basin]):
     def notes(self) -> list[str]:
         """What a reader must know before quoting these numbers."""
         notes = []
-        if len(self) == 1:
+        states = self.analysis.states
+        if len(self) == 1 and not states.conditions:
             notes.append(
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
             )
-        notes += self.analysis.states.notes
+        notes += states.notes
         notes += self._flow_notes()
-        if apart := [str(basin.number) for basin in self if basin.delta_f_error is None]:
+        if apart := [str(basin.number) for basin in self if basin.delta_f_error is None and not self.systems]:
             notes.append(
                 f"No run goes both ways between basin 1 and basin {listed(apart, 12)}. Their populations only show "
                 "where the runs happened to be, so the difference in free energy is not determined."
@@ -192,30 +216,41 @@ class Basins(Listed, Sequence[Basin]):
             notes.append("Each system counts equally here, however long it ran.")
         if self._why_no_rates and len(self) > 1:
             notes.append(self._why_no_rates)
+        elif states.between is not None:
+            notes.append("A stay lasts until another named state is reached, so 'other' has no lifetime of its own.")
+        elif states.conditions[-1:] == (REST,):
+            notes.append(
+                "Every step over the limit of a single named state ends a stay, so its lifetime may be far too short. "
+                "Name a second state, with a gap between the two."
+            )
         return notes
 
-    def structure(self, number: int) -> "mdtraj.Trajectory":
-        """The most typical frame of a basin: the whole, aligned, all-atom solute."""
+    def structure(self, number: int | str) -> "mdtraj.Trajectory":
+        """The most typical frame of a basin, given by number or name: the whole, aligned, all-atom solute."""
         return self._subject.structures([self._numbered(number).row])
 
-    def sample(self, number: int, size: int = 100) -> "mdtraj.Trajectory":
+    def sample(self, number: int | str, size: int = 100) -> "mdtraj.Trajectory":
         """Up to `size` frames of a basin, drawn by weight from the system that its typical frame is in."""
         return sample_structures(self.analysis, self._numbered(number).row, size)
 
-    def committor(self, start: int, end: int) -> np.ndarray:
+    def committor(self, start: int | str, end: int | str) -> np.ndarray:
         """Per frame: its chance of reaching the core of basin `end` before that of `start`. NaN where not known."""
-        self._ends(start, end)
+        start, end = self._ends(start, end)
         self._need_rates()
+        if self.analysis.states.between in (start - 1, end - 1):
+            raise InputError("A committor goes from one named state to another, and 'other' lies between them.")
         each_system = [
             committor(self.analysis.states, each.rates.clock, start - 1, end - 1, name not in self._ensemble.flows)
             for name, each in self.kinetics.items()
         ]
         return np.fmax.reduce(each_system)
 
-    def path(self, start: int, end: int) -> Passage:
-        """The lowest-barrier path between two basins, given by number, and the transition state between them."""
-        rows = self._ends(start, end)
-        return Passage(self.analysis, (start, end), rows, self.committor(start, end) if self.kinetics else None)
+    def path(self, start: int | str, end: int | str) -> Passage:
+        """The lowest-barrier path between two basins, by number or name, and the transition state between them."""
+        first, last = ends = self._ends(start, end)
+        has_rates = self.kinetics and self.analysis.states.between not in (first - 1, last - 1)
+        rows = self[first - 1].row, self[last - 1].row
+        return Passage(self.analysis, ends, rows, self.committor(first, last) if has_rates else None)
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """The surface with its basins numbered. The options are those of `Surface.plot`."""
@@ -253,8 +288,10 @@ class Basins(Listed, Sequence[Basin]):
         moving = [each for each in self.kinetics.values() if each.populations.transitions.any()]
         return save_basins(self.analysis, self.to_dict(path, nearest), folder, samples, moving, path, nearest)
 
-    def to_dict(self, path: Passage | None = None, nearest: Frame | None = None) -> dict[str, Any]:
-        """As JSON values."""
+    def to_dict(
+        self, path: Passage | None = None, nearest: Frame | None = None, *, observables: bool = True
+    ) -> dict[str, Any]:
+        """As JSON values. The `observables` take a moment to measure."""
         basins = [
             asdict(basin) | {"determined": basin.delta_f_error is not None, "structure": None, "transitions": counts}
             for basin, counts in zip(self, self.transitions.tolist(), strict=True)
@@ -263,6 +300,8 @@ class Basins(Listed, Sequence[Basin]):
         return {
             "energy_unit": self.energy_unit,
             "basins": basins,
+            "spread_unit": self.spread_unit,
+            **({"observables": self.observables} if observables else {}),
             "systems": systems,
             **{name: json_values(getattr(self, name)) for name in KEYS},
             "kinetics": {name: each.to_dict() for name, each in self.kinetics.items()} if systems else {},
@@ -283,7 +322,7 @@ class Basins(Listed, Sequence[Basin]):
 
         table = pd.DataFrame(map(asdict, self)).set_index("number")
         table = table.astype(
-            dict.fromkeys(["time", "population_error", "delta_f_error", "lifetime", "lifetime_error"], float)
+            dict.fromkeys(["time", "population_error", "delta_f_error", "lifetime", "lifetime_error", "spread"], float)
         )
         table.loc[table["delta_f_error"].isna(), "delta_f"] = np.nan
         return table[[*table.columns[5:], *table.columns[:5]]]
@@ -291,18 +330,25 @@ class Basins(Listed, Sequence[Basin]):
     def listings(self) -> list[Listing]:
         notes = [*self.notes, *(f"Warning: {text}" for text in self.warnings)]
         axes, cite = self.analysis.grid.names, self._subject.cite
-        listings = [basin_tables.population_table(self, self.energy_unit, axes, cite, notes)]
+        unit, names = None if self.systems else self.energy_unit, self.analysis.states.names
+        listings = [
+            basin_tables.population_table(self, names, unit, axes, cite, notes),
+            description_table(self.analysis),
+        ]
         if self._has_visits and len(self) > 1:
-            listings.append(basin_tables.transition_table(self, self.transitions, self.time_unit))
+            with_core = self[: self.analysis.states.between]
+            listings.append(
+                basin_tables.transition_table(with_core, self.transitions[: len(with_core)], self.time_unit)
+            )
         if self.systems:
             units = {name: each.time_unit for name, each in self.kinetics.items()}
-            listings += basin_tables.system_tables(self.systems, units)
+            listings += basin_tables.system_tables(self.systems, self.energy_unit, units)
         listings += [listing for each in self.kinetics.values() for listing in each.listings()]
         return [*listings, Listing(self.verdict[0], notes=self.verdict[1:])]
 
     def summary(self) -> Listing:
-        """The populations, lifetimes and verdict alone, and of many basins only the first."""
-        return basin_tables.summary_table(self, self.time_unit, [*self._flow_notes(), *self.verdict])
+        """The populations, lifetimes, names and verdict alone, and of many basins only the first."""
+        return basin_tables.summary_table(self, self.time_unit, self.spread_unit, [*self._flow_notes(), *self.verdict])
 
     @cached_property
     def _clock(self) -> Clock:
@@ -360,21 +406,19 @@ class Basins(Listed, Sequence[Basin]):
             "lifetime_error": errors,
         }
 
-    def _ends(self, start: int, end: int) -> tuple[int, int]:
-        if self._numbered(start) is self._numbered(end):
+    def _ends(self, start: int | str, end: int | str) -> tuple[int, int]:
+        if (first := self._numbered(start).number) == (last := self._numbered(end).number):
             raise InputError(f"A path needs two different basins, and both are {start}.")
-        return self[start - 1].row, self[end - 1].row
+        return first, last
 
-    def _numbered(self, number: int) -> Basin:
+    def _numbered(self, number: int | str) -> Basin:
+        if isinstance(number, str):
+            if number not in (names := [basin.name for basin in self]):
+                raise InputError(f"No basin is called {number!r}. Give its number, or one of {listed(names)}.")
+            return self[names.index(number)]
         if not 1 <= number <= len(self):
             raise InputError(f"There is no basin {number}. This map's basins are numbered from 1 to {len(self)}.")
         return self[number - 1]
-
-
-def _spreads(states: States) -> np.ndarray:
-    every_row = [slice(0, len(states.labels))]
-    samples = (states.sample(state, _SPREAD_SAMPLE, every_row) for state in range(len(states)))
-    return np.sqrt([np.median(states.squared_distances(rows, state)) for state, rows in enumerate(samples)])
 
 
 def _row(columns: dict[str, list[Any]], index: int) -> dict[str, Any]:

@@ -73,13 +73,14 @@ class Kinetics(Listed):
         known = self.passage_time[self.passage_time > 0]
         if not len(known):
             return []
-        shown = min(len(self.passage_time), _MOST_IN_MATRIX)
+        count = len(self.passage_time) - (self.rates.states.between is not None)  # that one is the last
+        shown = min(count, _MOST_IN_MATRIX)
         size, unit = time_scale(float(np.median(known)), self.time_unit)
         rows = [
             [f"from {start + 1}", *("-" if start == end else self._cell(start, end, size) for end in range(shown))]
             for start in range(shown)
         ]
-        among = f" among the first {shown} basins" * (shown < len(self.passage_time))
+        among = f" among the first {shown} basins" * (shown < count)
         title = f"Mean first-passage times{f' of {self.system}' * bool(self.system)}{among} ({unit}):"
         return [Listing(title, ["", *(f"to {end + 1}" for end in range(shown))], rows, self._notes())]
 

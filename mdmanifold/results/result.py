@@ -195,7 +195,7 @@ class Result(Listed):
             "notes": list(self.notes),
             "warnings": list(self.record.warnings),
             "suspected_bias": self.record.suspected_bias or None,
-            "states": None if self.record.suspected_bias else self.basins().to_dict(),
+            "states": None if self.record.suspected_bias else self.basins().to_dict(observables=False),
             "quality": self.quality.to_dict(),
             "settings": self.settings,
         }

@@ -12,7 +12,8 @@ from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
 from mdmanifold.words import counted
 
-OTHER = "other"
+OTHER, REST = "other", "none of these"
+"""The name and the condition of the frames in no named state."""
 
 
 def definitions(given: Any) -> dict[str, Condition]:
@@ -71,7 +72,7 @@ def define_states(
         method=f"States were defined by conditions: {listing}.",
         notes=tuple(notes),
         names=(*names, OTHER)[:size],
-        conditions=(*texts, "none of these")[:size],
+        conditions=(*texts, REST)[:size],
         between=between,
     )
 

@@ -1,6 +1,6 @@
 """The states' populations and free energies, with errors from a bootstrap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,13 +42,20 @@ class Populations:
     @property
     def delta_f(self) -> np.ndarray:
         """-ln(p / p_first), in kT."""
-        return np.log(self.shares[0] / self.shares)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(self.shares[0] / self.shares)
 
     @property
     def delta_f_errors(self) -> np.ndarray:
-        errors = np.where(self.exchanging, np.log(self.replicates / self.replicates[:, :1]).std(axis=0), np.nan)
-        errors[0] = 0
-        return errors
+        return self.delta_f_replicates.std(axis=0)
+
+    @property
+    def delta_f_replicates(self) -> np.ndarray:
+        """NaN for a state that does not exchange with the first."""
+        known = self.exchanging & self.exchanging[0]
+        known[0] = self.shares[0] > 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(known, np.log(self.replicates[:, :1] / self.replicates), np.nan)
 
 
 class Sampling:
@@ -63,6 +70,8 @@ class Sampling:
             shares = np.bincount(labels[rows], ensemble.weights[rows], size)
             shares = shares / shares.sum()
             transitions, links, visits = count_transitions(states, [] if ensemble.exchanges(name) else runs)
+            if states.between is not None and not ensemble.exchanges(name):
+                _link_between(states, runs, shares, links, visits)
             links |= ensemble.links(name, labels, size)
             exchanging = exchanging_with(int(shares.argmax()), links)
             blocks = ensemble.replicas(name, size) if resample == "runs" else ensemble.blocks(name, labels, exchanging)
@@ -94,6 +103,14 @@ def convergence(states: States, steps: int = 50) -> tuple[np.ndarray, np.ndarray
     ) + np.zeros((steps, len(states)))
     totals[totals == 0] = np.nan
     return np.arange(1, steps + 1) / steps, np.log(totals[:, :1] / totals)
+
+
+def _link_between(states: States, runs: list[slice], shares: np.ndarray, links: np.ndarray, visits: np.ndarray) -> None:
+    """Add the state without a core. It is tied to one other alone, lest wandering into it count as a passage."""
+    _, steps, stays = count_transitions(replace(states, in_core=np.ones_like(states.in_core)), runs)
+    between, largest = states.between, np.where(np.arange(len(states)) == states.between, -1, shares).argmax()
+    links[between, largest] = links[largest, between] = exchanging_with(int(largest), steps)[between]
+    visits[between] = stays[between]
 
 
 def _boundary_ratios(states: States, rows: np.ndarray) -> np.ndarray:

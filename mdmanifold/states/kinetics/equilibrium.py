@@ -34,7 +34,7 @@ def may_flow(ensemble: Ensemble) -> bool:
 
 
 def at_equilibrium(states: States) -> States:
-    """The same states, most populated first, with `flows` in their ensemble for each system that needs them.
+    """The same states with `flows` for each system that needs them. Found ones are again most populated first.
 
     One does if its runs end elsewhere than they begin, in some state or coordinate, unless they are long: they
     soon forget it, and the model moves its average by less than the error. Replicas from one structure are often so.
@@ -44,9 +44,12 @@ def at_equilibrium(states: States) -> States:
     if not flows:
         return states
     ensemble = replace(states.ensemble, flows=flows)
+    if states.conditions:
+        return replace(states, ensemble=ensemble)
     order = np.argsort(-np.bincount(states.labels, ensemble.weights, len(states)), kind="stable")
     labels = np.argsort(order).astype(states.labels.dtype)[states.labels]
-    return replace(states, ensemble=ensemble, labels=labels, memberships=states.memberships[:, order])
+    names = tuple(states.names[state] for state in order) if states.names else ()
+    return replace(states, ensemble=ensemble, labels=labels, memberships=states.memberships[:, order], names=names)
 
 
 def shares_so_far(states: States, system: str, steps: int) -> np.ndarray:

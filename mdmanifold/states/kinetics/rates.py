@@ -21,11 +21,16 @@ class Rates:
     def __init__(self, states: States, runs: list[slice], blocks: Blocks):
         self.states, self.clock = states, Clock.of(states.ensemble.origin, runs)
         self._block_starts = np.array([piece[0].start for piece in blocks.pieces])
+        self._coreless = np.arange(len(states)) == states.between
 
     @cached_property
     def lifetimes(self) -> tuple[np.ndarray, np.ndarray]:
         """Per state, with errors."""
-        return lifetimes(self.states.labels, len(self.states), self.clock, self._block_starts)
+        means, errors = both = np.array(
+            lifetimes(self.states.visited, len(self.states), self.clock, self._block_starts)
+        )
+        both[:, self._coreless] = np.nan
+        return means, errors
 
     @cached_property
     def passage_times(self) -> tuple[np.ndarray, np.ndarray]:
@@ -33,6 +38,7 @@ class Rates:
         means, errors = both = np.full((2, len(self.states), len(self.states)), np.nan)
         found = np.array(passage_times(Counts.of(*self._modelled(), self.clock, 0, self._block_starts)))
         both[:, :MOST_STATES, :MOST_STATES] = found[:, :MOST_STATES, :MOST_STATES]
+        both[:, self._coreless] = both[:, :, self._coreless] = np.nan
         return means, errors
 
     @cached_property
@@ -40,4 +46,4 @@ class Rates:
         return Relaxation(*self._modelled(), self.clock, self._block_starts)
 
     def _modelled(self) -> tuple[np.ndarray, int]:
-        return np.minimum(self.states.labels, MOST_STATES), min(len(self.states), MOST_STATES + 1)
+        return np.minimum(self.states.visited, MOST_STATES), min(len(self.states), MOST_STATES + 1)
