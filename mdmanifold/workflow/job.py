@@ -9,7 +9,7 @@ import numpy as np
 
 from mdmanifold.distances.rows import Rows
 from mdmanifold.errors import InputError, import_extra
-from mdmanifold.frames.inputs import as_list
+from mdmanifold.frames.inputs import as_list, is_path, require_file
 from mdmanifold.frames.source import Space
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
@@ -40,6 +40,8 @@ class Job:
         options = options.replaced(wanted_energy(options[BiasOptions], options[EnergyOptions]))
         self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
         self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
+        if is_path(self.reading.reference):  # rmsd and q may be asked for later, from another folder
+            self.settings["reference"] = require_file(self.settings["reference"])
         self.separate = options[BiasOptions].has_ensembles
         """Whether inputs stay apart even where their times continue."""
         if not self.inputs:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mdmanifold.states.explanation import Evidence, associate
+from mdmanifold.states.explanation import Evidence, associate, distinguishing
 
 
 def scores(cv, features, periods, labels=None, weights=None):
@@ -52,3 +52,9 @@ def test_weights_decide_which_frames_count(rng):
     first_half = np.arange(6000) < 3000
     found = scores(np.where(first_half, x, y), [x, y], [0, 0], weights=np.where(first_half, 1, 1e-9))
     assert found.coordinates[0] == pytest.approx([1, 0], abs=0.12)
+
+
+def test_a_state_is_marked_out_by_as_few_features_as_tell_it_from_all_others():
+    centres = np.array([[0, 0, 179, 5], [10, 0, -179, 5], [0, 10, 178, 5.0]])
+    picks = distinguishing(centres, np.ones((3, 4)), np.array([0, 0, 360, 0]), np.ones(4))
+    assert picks == [[0, 1], [0], [1]]
