@@ -37,9 +37,7 @@ def main(n_frames=1_000_000):
     for clock, mine, other in zip(("Wall", "CPU"), own_times, peer_times, strict=True):
         target = f"3: {verdict(other / mine >= 3)}" if clock == "Wall" else ""
         row(clock, f"{mine:.2f} s", f"{other:.2f} s", f"{other / mine:.1f}", target)
-    print(
-        f"\nOurs includes making molecules whole, and the surface. Largest difference: {np.abs(own - peer).max():.1e} nm."
-    )
+    print(f"\nOurs includes the surface. Largest difference: {np.abs(own - peer).max():.1e} nm.")
 
 
 if __name__ == "__main__":

@@ -55,11 +55,8 @@ class Share:
     delta_f_error: float | None
     shift: float
     shift_error: float | None
-    delta_f: float | None
-    """Against basin 1 of the same system. None where it was never in one of the two."""
-    delta_f_error: float | None
     delta_delta_f: float | None
-    """That, less the first system's."""
+    """`delta_f` less the first system's."""
     delta_delta_f_error: float | None
     visits: int | None
     lifetime: float | None

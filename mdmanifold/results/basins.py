@@ -169,28 +169,18 @@ class Basins(Listed, Sequence[Basin]):
     def systems(self) -> list[Share]:
         """Each system's population and free energy of each basin; empty where there is only one system."""
         systems = self._sampling.systems
-        (first_name, first), shares = next(iter(systems.items())), []
-        per_kt = {name: self._subject.unit.per_kt * self._ensemble.relative_kt(name) for name in systems}
+        first, shares = next(iter(systems.values())), []
+        first_energies, first_drawn = self._free_energies(next(iter(systems)))
         for name, found in systems.items() if len(systems) > 1 else ():
             shifts = found.shares - first.shares
             unknown = np.isnan(found.errors + first.errors) & (found is not first)
             shift_errors = np.where(unknown, np.nan, (found.replicates - first.replicates).std(axis=0))
             columns = self._columns(found, self.kinetics.get(name))
-            per_kt = self._subject.unit.per_kt * self._subject.ensemble.relative_kt(name)
-            linked = np.where(found.exchanging & found.exchanging[0], per_kt, np.nan)
-            with np.errstate(divide="ignore", invalid="ignore"):  # a basin that it never visits
-                energies = {"delta_f": found.delta_f * linked, "delta_f_error": found.delta_f_errors * linked}
-            columns |= {key: json_values(values) for key, values in energies.items()}
             columns |= {"shift": shifts.tolist(), "shift_error": json_values(shift_errors)}
-            own, base = found.delta_f * per_kt[name], first.delta_f * per_kt[first_name]
-            changes = found.delta_f_replicates * per_kt[name] - first.delta_f_replicates * per_kt[first_name]
-            with np.errstate(invalid="ignore"):
-                columns |= {
-                    "delta_f": json_values(own),
-                    "delta_f_error": json_values(found.delta_f_errors * per_kt[name]),
-                    "delta_delta_f": json_values(own - base),
-                    "delta_delta_f_error": json_values(changes.std(axis=0)),
-                }
+            energies, drawn = self._free_energies(name)
+            columns |= {"delta_f": json_values(energies), "delta_f_error": json_values(drawn.std(axis=0))}
+            columns["delta_delta_f"] = json_values(energies - first_energies)
+            columns["delta_delta_f_error"] = json_values((drawn - first_drawn).std(axis=0))
             shares += [Share(name, index + 1, **_row(columns, index)) for index in range(len(self))]
         return shares
 
@@ -392,6 +382,12 @@ class Basins(Listed, Sequence[Basin]):
             example = f" Basin {basin + 1} has {frames[basin] / len(flow.rows):.0%} of the frames." * (len(self) > 1)
             notes.append(verdict.flow_note(flow, self._called(name)) + example)
         return notes
+
+    def _free_energies(self, system: str) -> tuple[np.ndarray, np.ndarray]:
+        """Above basin 1, at the system's own temperature, and their replicates. NaN where not determined."""
+        found, per_kt = self._sampling.systems[system], self._subject.unit.per_kt * self._ensemble.relative_kt(system)
+        drawn = found.delta_f_replicates * per_kt
+        return np.where(np.isnan(drawn[0]), np.nan, found.delta_f * per_kt), drawn
 
     def _columns(self, found: Populations, kinetics: Kinetics | None) -> dict[str, list[Any]]:
         """What `Basin` and `Share` have in common."""

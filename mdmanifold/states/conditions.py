@@ -121,8 +121,8 @@ class Combination:
         return list(dict.fromkeys(name for part in self.parts for name in part.names()))
 
     def holds(self, quantities: Quantities) -> np.ndarray:
-        each = np.array([part.holds(quantities) for part in self.parts])
-        return ~each[0] if self.word == "not" else each.all(axis=0) if self.word == "and" else each.any(axis=0)
+        each = [part.holds(quantities) for part in self.parts]
+        return ~each[0] if self.word == "not" else reduce(operator.and_ if self.word == "and" else operator.or_, each)
 
     def text(self, quantities: Quantities) -> str:
         texts = [

@@ -17,8 +17,8 @@ ENDS = {"left": "x < -0.8", "right": "x > 0.8"}
 def hopping(n_frames, stays, seed=0):
     """Two wells at -1 and 1, so broad that frames often stray into the gap. And each frame's well."""
     rng = np.random.default_rng(seed)
-    lengths = rng.geometric(1 / np.tile(stays, n_frames // 10))
-    well = np.repeat(np.arange(len(lengths)) % 2, lengths)[:n_frames]
+    ends = np.cumsum(rng.geometric(1 / np.tile(stays, n_frames)))
+    well = np.searchsorted(ends, np.arange(n_frames), "right") % 2
     x = 2 * well - 1 + rng.normal(0, 0.3, n_frames)
     return pd.DataFrame({"time": STEP * np.arange(n_frames), "x": x, "y": rng.normal(size=n_frames)}), well
 
@@ -181,7 +181,7 @@ def test_the_users_tables_are_matched_by_time(data, tmp_path):
     theirs = result.feature("plumed phi", observables=f"plumed={data / 'ala2/COLVAR'}")
     assert np.cos(theirs - np.radians(result.feature("phi"))).min() > 0.99
 
-    time = np.arange(0, 10_001, 0.5)
+    time = np.arange(0, 20_001, 0.5)
     pd.DataFrame({"Time (ns)": time / 1000, "Area (nm^2)": time**2}).to_csv(tmp_path / "area.csv", index=False)
     assert result.feature("area", observables=tmp_path / "area.csv") == pytest.approx(result.time**2)
     pd.DataFrame({"time": time[:5000], "area": time[:5000]}).to_csv(tmp_path / "short.csv", index=False)

@@ -92,7 +92,7 @@ def test_systems_are_measured_by_the_atoms_that_they_share(kinase):
     result = mm.embed([atoms, shorter], label=["full", "cut"], method="pca")
     expected = md.compute_rg(shorter)
     assert result.feature("rg") == pytest.approx(np.append(expected[::-1], expected), abs=1e-5)
-    with pytest.raises(InputError, match="MET1.CA, which not every system has"):
+    with pytest.raises(InputError, match=r"MET1.CA, which not every system has"):
         result.feature("distance MET1-GLY214")
 
 
