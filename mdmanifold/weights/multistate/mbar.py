@@ -102,7 +102,7 @@ class Mbar:
 
         sums, potentials = np.zeros((count, len(self.offsets))), self.potentials
         sizes = np.bincount(labels, minlength=count)
-        taken = _every(sizes // max(_FRAMES_FOR_A_START // 2, _FRAMES_FOR_ERRORS // np.count_nonzero(sizes)), labels)
+        taken = _every(sizes // max(_FRAMES_FOR_A_START // 2, _FRAMES_FOR_ERRORS // len(sizes.nonzero()[0])), labels)
         for some in spans(len(taken), 1 << 16):
             frames = self.values[taken[some]], weights[taken[some]], labels[taken[some]].astype(np.intp)
             add_probabilities(*frames, potentials.terms, potentials.periods, self.offsets, sums)

@@ -57,7 +57,7 @@ class Windows(WeightSource):
             log_weight[rows] = normalised(found, self.listed.name)
             systems.append(coupling)
             notes += [f"{label}: {remark}" if label else remark for remark in remarks]
-        if unused := np.count_nonzero(log_weight == -np.inf):
+        if unused := int(np.isneginf(log_weight).sum()):
             notes.append(
                 f"Gave no weight to {counted(unused, 'frame')} from before a run reached its window, or after its "
                 "series ends. Leave out the rest of the equilibration with --begin or --skip."
