@@ -152,7 +152,7 @@ def coverage(repeats=200):
     for windows, length, correlation in (20, 500, 0.1), (20, 1000, 10), (20, 1000, 40), (14, 2000, 5):
         basins, profile, refused = [], [], 0
         for seed in range(repeats):
-            write_windows(folder := SCRATCH / "coverage", windows, windows * length, correlation, seed)
+            write_windows(folder := SCRATCH / "umbrella_repeats", windows, windows * length, correlation, seed)
             try:
                 with warnings.catch_warnings(action="ignore"):
                     surface = free_energy(windows=folder / "windows.dat", temperature=300, energy_unit="kT")
