@@ -8,7 +8,7 @@ import numpy as np
 
 from mdmanifold.distances.block import Block
 from mdmanifold.errors import InputError, require_memory
-from mdmanifold.kernels import blocks
+from mdmanifold.kernels import blocks, pseudo_atoms
 from mdmanifold.kernels.euclidean import euclidean_block
 from mdmanifold.kernels.rmsd import centre, rmsd_block
 from mdmanifold.kernels.simd import FAR, aligned_empty, as_panels, in_lanes, padded
@@ -97,15 +97,34 @@ def _allocate(n_rows: int, n_columns: int) -> np.ndarray:
 class _RmsdTargets(Targets):
     def __init__(self, frames: np.ndarray) -> None:
         self._plain, self.width = (frames,), frames[0].size
-        self.centred, norms = _centred(frames)
+        self.centred, norms = centred(frames)
         self.count, self.norms = len(frames), in_lanes(norms)
         self.panels = as_panels(self.centred.transpose(0, 2, 1).reshape(len(frames), -1))
 
     def fill(self, rows: np.ndarray, count: int, out: np.ndarray) -> None:
-        rmsd_block(*_centred(rows), self.centred, self.panels, self.norms, count, out)
+        rmsd_block(*centred(rows), self.centred, self.panels, self.norms, count, out)
 
 
-def _centred(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class _PseudoAtomTargets(Targets):
+    def __init__(self, frames: np.ndarray, basis: np.ndarray) -> None:
+        self._plain, self.count, self.width = (frames, basis), len(frames), frames[0].size // 8 + len(basis)
+        self.size, columns = len(basis), -len(basis) % pseudo_atoms.COLUMNS
+        self.basis = in_lanes(np.pad(basis.T, ((0, 0), (0, columns))))
+        self.centred, shorts, measures = self._reduced(frames)
+        self.panels, self.measures = as_panels(shorts.reshape(len(frames), -1)), as_panels(measures)
+
+    def _reduced(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        full, norms = centred(frames)
+        shorts, measures = np.zeros((len(full), -(-self.size // 2), 3, 2), np.int16), aligned_empty(len(full), 3)
+        pseudo_atoms.reduce(full, norms, self.basis, self.size, aligned_empty(3, self.basis.shape[1]), shorts, measures)
+        return full, shorts.view(np.float32)[..., 0], measures
+
+    def fill(self, rows: np.ndarray, count: int, out: np.ndarray) -> None:
+        pseudo_atoms.rmsd_block(*self._reduced(rows), self.centred, self.panels, self.measures, count, out)
+
+
+def centred(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Frames as (frames, 3, atoms) float32 about the origin, and half the sum of squares of each."""
     frames = frames.reshape(len(frames), -1, 3)
     if frames.dtype != np.float32:  # centre before rounding: the molecule may be far from the origin
         frames = frames - frames.mean(axis=1, keepdims=True)
@@ -154,6 +173,8 @@ class _GivenTargets(Targets):
 class Metric:
     name: str
     periods: np.ndarray | None = None
+    pseudo_atoms: np.ndarray | None = None
+    """Orthonormal (pseudo-atoms, atoms) weights, which make RMSD quick and approximate: see `with_pseudo_atoms`."""
 
     def __post_init__(self) -> None:
         if self.name not in {"euclidean", "rmsd", "precomputed"}:
@@ -163,7 +184,9 @@ class Metric:
         """Pack `rows`, which are the rows `index` of the input."""
         if self.name == "precomputed":
             return _GivenTargets(index)
-        return _RmsdTargets(rows) if self.name == "rmsd" else _EuclideanTargets(rows, self.periods)
+        if self.name == "euclidean":
+            return _EuclideanTargets(rows, self.periods)
+        return _RmsdTargets(rows) if self.pseudo_atoms is None else _PseudoAtomTargets(rows, self.pseudo_atoms)
 
 
 def rmsd_matrix(frames: Any, other: Any = None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 
 from mdmanifold.distances.block import Block
 from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks, choose_landmarks, every_frame
-from mdmanifold.distances.metrics import Targets
+from mdmanifold.distances.metrics import Metric, Targets
+from mdmanifold.distances.pseudo_atoms import with_pseudo_atoms
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding import outliers
 from mdmanifold.embedding.estimator import Embedding, Placement, draw_seed, require_landmarks
@@ -43,6 +44,11 @@ class LandmarkEmbedding(Embedding):
     @abstractmethod
     def _block_placer(self) -> BlockPlacer: ...
 
+    @property
+    def distance(self) -> Metric:
+        """A map keeps its pseudo-atoms, if it has any, so that new frames are measured as its own were."""
+        return replace(super().distance, pseudo_atoms=getattr(self, "pseudo_atoms_", None))
+
     def check_settings(self) -> None:
         super().check_settings()
         require_landmarks(self.n_landmarks)
@@ -68,6 +74,7 @@ class LandmarkEmbedding(Embedding):
     def _choose(self, count: int, rows: Rows, weights: np.ndarray) -> Landmarks:
         self.seed_ = draw_seed(self.random_state)
         self.exact_ = count >= len(rows)
+        self.pseudo_atoms_ = with_pseudo_atoms(super().distance, rows, count).pseudo_atoms
         if self.exact_:
             return every_frame(rows, self.distance, weights)
         return choose_landmarks(rows, self.distance, count, weights, self._rng())

@@ -12,14 +12,25 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.kernels.jit import inlined, kernel, strict_kernel
-from mdmanifold.kernels.simd import LANES, REGISTERS, lane_bits, load, splat, spread, store, where
+from mdmanifold.kernels.simd import (
+    LANES,
+    REGISTERS,
+    lane_bits,
+    load,
+    rough_reciprocal,
+    rough_root,
+    splat,
+    spread,
+    store,
+    where,
+)
 
 TOLERANCE = 1e-4
 """In nm, for every pair."""
 
-_TOGETHER = 3 if REGISTERS == 32 else 1  # frames whose nine sums each fit in registers at once
-_TILE = 24  # frames whose roots are sought in lockstep, which hides the latency of the division
-_ATOM_BLOCK = 128  # short float32 sums keep the rounding error independent of the number of atoms
+TOGETHER = 3 if REGISTERS == 32 else 1  # frames whose nine sums each fit in registers at once
+TILE = 24  # frames whose roots are sought together
+ATOM_BLOCK = 128  # short float32 sums keep the rounding error independent of the number of atoms
 _CACHED_FLOATS = 65_536  # of targets, to stay in the second-level cache while frames pass by
 _STEEP = 0.05  # in float64, a root with this slope is found to the last digits that matter
 _SETTLED = 2e-4  # after a Newton step this small, one more reaches float32 precision
@@ -67,17 +78,17 @@ def _covariances(frames: np.ndarray, row: int, panels: np.ndarray, panel: int, w
     n_atoms, last = frames.shape[2], len(frames) - 1
     size, zero = 3 * n_atoms, splat(0)
     first, second, third = row * size, min(row + 1, last) * size, min(row + 2, last) * size
-    for start in range(0, n_atoms, _ATOM_BLOCK):
+    for start in range(0, n_atoms, ATOM_BLOCK):
         a = b = c = (zero, zero, zero, zero, zero, zero, zero, zero, zero)
-        for atom in range(start, min(start + _ATOM_BLOCK, n_atoms)):
+        for atom in range(start, min(start + ATOM_BLOCK, n_atoms)):
             at = (panel * size + 3 * atom) * LANES
             x, y, z = load(panels, at), load(panels, at + LANES), load(panels, at + 2 * LANES)
             a = _add_atom(a, frames, first + atom, x, y, z)
-            if _TOGETHER == 3:
+            if TOGETHER == 3:
                 b = _add_atom(b, frames, second + atom, x, y, z)
                 c = _add_atom(c, frames, third + atom, x, y, z)
         _keep(a, work, slot, start > 0)
-        if _TOGETHER == 3:
+        if TOGETHER == 3:
             _keep(b, work, slot + 1, start > 0)
             _keep(c, work, slot + 2, start > 0)
 
@@ -94,9 +105,8 @@ def _quartic(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: 
 
 
 @inlined
-def _to_quartic(work: np.ndarray, at: int, norm: Any) -> None:
-    """Replace a covariance with its quartic, scaled by the norm, and a bound on the roots."""
-    r = 1 / max(norm, 1e-30)
+def to_quartic(work: np.ndarray, at: int, r: Any) -> None:
+    """Replace a covariance with its quartic and a bound on the roots, after scaling it by r, which is 1 / norm."""
     a, b, c = load(work, at) * r, load(work, at + LANES) * r, load(work, at + 2 * LANES) * r
     d, e, f = load(work, at + 3 * LANES) * r, load(work, at + 4 * LANES) * r, load(work, at + 5 * LANES) * r
     g, h, i = load(work, at + 6 * LANES) * r, load(work, at + 7 * LANES) * r, load(work, at + 8 * LANES) * r
@@ -104,7 +114,7 @@ def _to_quartic(work: np.ndarray, at: int, norm: Any) -> None:
     store(work, at, frobenius)
     store(work, at + LANES, linear)
     store(work, at + 2 * LANES, constant)
-    store(work, at + 3 * LANES, min(math.sqrt(frobenius + math.sqrt(constant + max(linear, 0))), 1))
+    store(work, at + 3 * LANES, min(1.0001 * rough_root(frobenius + rough_root(constant + max(linear, 0))), 1))
 
 
 @inlined
@@ -121,8 +131,30 @@ def _newton(work: np.ndarray, at: int) -> Any:
     """
     x = load(work, at + 3 * LANES)
     value, slope = _value_and_slope(x, load(work, at), load(work, at + LANES), load(work, at + 2 * LANES))
-    flatness = where(slope > 2e-3 * x * x * x + 1e-20, 1 / slope, 0)
+    flatness = where(slope > 2e-3 * x * x * x + 1e-20, rough_reciprocal(slope), 0)
     return x, value * flatness, flatness
+
+
+@inlined
+def settle_roots(work: np.ndarray, height: int, least_step: float) -> None:
+    """Newton's method on so many quartics in lockstep, which hides the latency of the division."""
+    for _ in range(12):
+        moving = 0
+        for at in range(0, 9 * LANES * height, 9 * LANES):
+            x, step, _ = _newton(work, at)
+            unsettled = step > least_step  # settled lanes wait, so no pair depends on its neighbours
+            store(work, at + 3 * LANES, where(unsettled, x - step, x))
+            moving |= lane_bits(unsettled)
+        if not moving:
+            break
+
+
+@inlined
+def mean_square(work: np.ndarray, at: int, scale: Any) -> Any:
+    """From a settled root, after one more step: the squared RMSD, and a bound on its rounding error."""
+    x, step, flatness = _newton(work, at)
+    error = scale * (7e-7 + flatness * x * x * (3e-7 * x + 24 * step * step))
+    return max(scale * ((1 - x) + step), 0), where(flatness > 0, error, np.inf)
 
 
 @strict_kernel
@@ -152,7 +184,7 @@ def _best_score(c: np.ndarray, norm: float) -> float:
 
 
 @kernel
-def _precise_rmsd(frames: np.ndarray, row: int, targets: np.ndarray, column: int, scratch: np.ndarray) -> float:
+def precise_rmsd(frames: np.ndarray, row: int, targets: np.ndarray, column: int, scratch: np.ndarray) -> float:
     """One pair in float64. All pairs of a large and rigid molecule may need this, so it has to be quick too."""
     norm = a = b = c = d = e = f = g = h = i = 0.0
     for atom in range(frames.shape[2]):
@@ -189,40 +221,30 @@ def rmsd_block(
 ) -> None:
     """Fill out[:, :count]. Frames and targets come from `centre`; `panels` is the targets as (-1, 3 * atoms, LANES)."""
     n_frames, n_atoms, n_panels = len(frames), frames.shape[2], -(-count // LANES)
-    buffer, covariance = np.empty(9 * _TILE * LANES + 16, np.float32), np.empty(9)
+    buffer, covariance = np.empty(9 * TILE * LANES + 16, np.float32), np.empty(9)
     work = buffer[(16 - buffer.ctypes.data // 4 % 16) :]
     cached = max(1, _CACHED_FLOATS // (3 * n_atoms * LANES))
     for first_panel in range(0, n_panels, cached):
-        for top in range(0, n_frames, _TILE):
-            height = min(_TILE, n_frames - top)
+        for top in range(0, n_frames, TILE):
+            height = min(TILE, n_frames - top)
             for panel in range(first_panel, min(first_panel + cached, n_panels)):
-                for slot in range(0, height, _TOGETHER):
+                for slot in range(0, height, TOGETHER):
                     _covariances(frames, top + slot, panels, panel, work, slot)
                 target_norms = load(panel_norms, panel * LANES)
                 for slot in range(height):
-                    _to_quartic(work, 9 * LANES * slot, target_norms + spread(norms, top + slot))
-                for _ in range(12):
-                    moving = 0
-                    for at in range(0, 9 * LANES * height, 9 * LANES):
-                        x, step, _ = _newton(work, at)
-                        unsettled = step > _SETTLED  # settled lanes wait, so no pair depends on its neighbours
-                        store(work, at + 3 * LANES, where(unsettled, x - step, x))
-                        moving |= lane_bits(unsettled)
-                    if not moving:
-                        break
+                    to_quartic(work, 9 * LANES * slot, 1 / max(target_norms + spread(norms, top + slot), 1e-30))
+                settle_roots(work, height, _SETTLED)
                 width = min(LANES, count - panel * LANES)
                 for slot in range(height):
                     row, at = top + slot, 9 * LANES * slot
-                    x, step, flatness = _newton(work, at)
-                    scale = (target_norms + spread(norms, row)) * (2 / n_atoms)
-                    rmsd = math.sqrt(max(scale * ((1 - x) + step), 0))
-                    error = scale * (7e-7 + flatness * x * x * (3e-7 * x + 24 * step * step))  # of the square
-                    doubtful = lane_bits(where(flatness > 0, error, np.inf) > rmsd * min(0.02 * rmsd, 2 * TOLERANCE))
+                    square, error = mean_square(work, at, (target_norms + spread(norms, row)) * (2 / n_atoms))
+                    rmsd = math.sqrt(square)
+                    doubtful = lane_bits(error > rmsd * min(0.02 * rmsd, 2 * TOLERANCE))
                     if width == LANES and not doubtful:
                         store(out, row * out.shape[1] + panel * LANES, rmsd)
                         continue
                     store(work, at, rmsd)
                     for lane in range(width):
                         if doubtful >> lane & 1:
-                            work[at + lane] = _precise_rmsd(frames, row, targets, panel * LANES + lane, covariance)
+                            work[at + lane] = precise_rmsd(frames, row, targets, panel * LANES + lane, covariance)
                         out[row, panel * LANES + lane] = work[at + lane]

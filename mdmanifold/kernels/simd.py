@@ -186,6 +186,28 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add_short_products(_: Any, sums: Any, a: Any, b: Any) -> Any:
+    """For lanes whose bits are two int16 in `a` and `b`, and an int32 in `sums`: sums + a0 * b0 + a1 * b1.
+
+    On x86 it does twice the work of `multiply_add` in the same time.
+    """
+
+    def emit(builder: Any, start: Any, *factors: Any) -> Any:
+        shorts, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(each, shorts), wide) for each in factors))
+        halves = (builder.shuffle_vector(products, products, _INTEGERS([*range(i, 2 * LANES, 2)])) for i in (0, 1))
+        return builder.bitcast(builder.add(builder.bitcast(start, _INTEGERS), builder.add(*halves)), _FLOATS)
+
+    return vector(vector, vector, vector), _lanewise(emit)
+
+
+@intrinsic
+def from_integers(_: Any, lanes: Any) -> Any:
+    """The values of lanes whose bits are an int32."""
+    return vector(vector), _lanewise(lambda b, value: b.sitofp(b.bitcast(value, _INTEGERS), _FLOATS))
+
+
+@intrinsic
 def lane_bits(_: Any, condition: Any) -> Any:
     """An integer whose bit i says whether the condition holds in lane i."""
     return types.int64(mask), _lanewise(lambda b, lanes: b.zext(b.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64)))
@@ -207,18 +229,39 @@ def least(_: Any, lanes: Any) -> Any:
     return types.float32(vector), _lanewise(emit)
 
 
+def _estimate(builder: Any, name: str, value: Any) -> Any:
+    """One of AVX-512's results to four digits, which come several times faster than the exact ones."""
+    kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS, ir.IntType(16)])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx512.{name}14.ps.512")
+    return builder.call(function, [value, value, ir.IntType(16)(-1)])
+
+
 @intrinsic
-def rough_inverse_root(_: Any, lanes: Any) -> Any:
-    """1 / sqrt(x) to four digits, which AVX-512 gives several times faster than the exact value."""
+def rough_reciprocal(_: Any, lanes: Any) -> Any:
+    """1 / x to four digits."""
 
     def emit(builder: Any, value: Any) -> Any:
-        if LANES != 16:
-            return builder.fdiv(_FLOATS([1.0] * LANES), _call(builder, "sqrt", _FLOATS, value))
-        kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS, ir.IntType(16)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.rsqrt14.ps.512")
-        return builder.call(function, [value, value, ir.IntType(16)(-1)])
+        return _estimate(builder, "rcp", value) if LANES == 16 else builder.fdiv(_FLOATS([1.0] * LANES), value)
 
     return vector(vector), _lanewise(emit)
+
+
+@intrinsic
+def rough_inverse_root(_: Any, lanes: Any) -> Any:
+    """1 / sqrt(x) to four digits."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        if LANES == 16:
+            return _estimate(builder, "rsqrt", value)
+        return builder.fdiv(_FLOATS([1.0] * LANES), _call(builder, "sqrt", _FLOATS, value))
+
+    return vector(vector), _lanewise(emit)
+
+
+@inlined
+def rough_root(x: Any) -> Any:
+    """sqrt(x) to four digits."""
+    return x * rough_inverse_root(x + 1e-37) if LANES == 16 else math.sqrt(x)
 
 
 @intrinsic
