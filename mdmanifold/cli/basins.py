@@ -53,6 +53,7 @@ def basins(
     json
         Print one JSON object.
     """
+    from mdmanifold.results.basin_folder import check_folder
     from mdmanifold.results.basins import Basins
     from mdmanifold.workflow.analysis import analyse
     from mdmanifold.workflow.marks import nearest_frame
@@ -60,8 +61,7 @@ def basins(
     ends = [] if path is None else [word.strip() for word in path.split(",")]
     if path is not None and len(ends) != 2:
         raise InputError(f"--path is {path!r}. Give the numbers or names of two basins, as in --path 1,3.")
-    if samples and output is None:
-        raise InputError("--samples writes trajectories, and so needs a folder. Add -o DIR.")
+    check_folder(output, samples)
     analysis = analyse(inputs, columns, Options(source, energy, surface, finding, table, bias))
     found = Basins(analysis)
     passage = found.path(*(int(end) if end.isdecimal() else end for end in ends)) if ends else None

@@ -11,20 +11,32 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import write_folder
 from mdmanifold.results.kinetics import Kinetics
 from mdmanifold.results.passage import Passage
+from mdmanifold.states.states import States
 from mdmanifold.views.saving import write_figure
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subject import Frame, Subject
 
 if TYPE_CHECKING:
     import mdtraj
+    from matplotlib.figure import Figure
 
 
 _INDEX = "basins.json"
+
+
+def check_folder(folder: str | os.PathLike[str] | None, samples: int) -> None:
+    """What can be checked before the long work."""
+    if samples and folder is None:
+        raise InputError("--samples writes trajectories, and so needs a folder. Add -o DIR.")
+    if folder is not None and Path(folder).exists() and not Path(folder).is_dir():
+        raise InputError(f"{folder} is a file, and the basins need a folder. Choose another name.")
 
 
 def save_basins(
@@ -35,19 +47,24 @@ def save_basins(
     kinetics: list[Kinetics],
     passage: Passage | None,
     nearest: Frame | None,
+    listed: int | None = None,
+    labels: np.ndarray | None = None,
+    figures: "tuple[Figure, Figure] | None" = None,
 ) -> dict[str, Any]:
-    """Write the folder, and return the basins' description with the paths filled in."""
+    """Write the folder, and return the basins' description with the paths filled in.
+
+    Clusters have structures only for the first `listed`, `labels` finer than the states', and their own `figures`.
+    """
+    check_folder(folder, samples)
     folder, subject = Path(folder), analysis.subject
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and the basins need a folder. Choose another name.")
     with _staging(folder) as stage:
         if subject.has_structures or samples:
-            for entry in description["basins"]:
+            for entry in description["basins"][:listed]:
                 name = f"basin_{entry['number']}"
                 _save_pdb(subject.structures([entry["row"]]), stage / f"{name}.pdb")
                 entry["structure"] = str(folder / f"{name}.pdb")
                 if samples:
-                    _save_xtc(sample_structures(analysis, entry["row"], samples), stage / f"{name}.xtc")
+                    _save_xtc(sample_structures(subject, analysis.states, entry["row"], samples), stage / f"{name}.xtc")
                     entry["sample"] = str(folder / f"{name}.xtc")
             if passage is not None:
                 _save_pdb(passage.structures(), stage / "path.pdb")
@@ -60,31 +77,31 @@ def save_basins(
                 description["nearest"]["structure"] = str(folder / "nearest.pdb")
         if passage is not None:
             write_figure(passage.figure(), stage / "path.png")
-        write_figure(views.landscape.figure(analysis, basins=True), stage / "basins.png")
-        write_figure(views.landscape.figure(analysis, errors=True, basins=True), stage / "errors.png")
-        if kinetics:
-            systems = {each.system: (each.rates, each.populations) for each in kinetics}
+        plain, with_errors = figures or (views.landscape.figure(analysis, each, basins=True) for each in (False, True))
+        write_figure(plain, stage / "basins.png")
+        write_figure(with_errors, stage / "errors.png")
+        if moving := [each for each in kinetics if each.populations.transitions.any()]:
+            systems = {each.system: (each.rates, each.populations) for each in moving}
             write_figure(views.kinetics.figure(systems), stage / "kinetics.png")
-        _write_labels(analysis, passage, stage / "frames.csv")
+        _write_labels(analysis, analysis.states.labels if labels is None else labels, passage, stage / "frames.csv")
         description["files"] = {file.name: _digest(file) for file in sorted(stage.iterdir())}
         (stage / _INDEX).write_text(json.dumps({"format": "mdmanifold basins"} | description, indent=1))
         _move_in(stage, folder, subject.paths())
     return description
 
 
-def sample_structures(analysis: Analysis, row: int, size: int) -> "mdtraj.Trajectory":
+def sample_structures(subject: Subject, states: States, row: int, size: int) -> "mdtraj.Trajectory":
     """Up to `size` frames of this row's basin and system, drawn by weight."""
     if size < 1:
         raise InputError(f"--samples is {size}. Give the number of frames to take from each basin.")
-    subject, states = analysis.subject, analysis.states
     return subject.structures(states.sample(states.labels[row], size, subject.runs_like(row)))
 
 
-def _write_labels(analysis: Analysis, passage: Passage | None, path: Path) -> None:
+def _write_labels(analysis: Analysis, labels: np.ndarray, passage: Passage | None, path: Path) -> None:
     import pandas as pd
 
     origin = analysis.subject.ensemble.origin
-    columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": analysis.states.labels + 1}
+    columns = {"trajectory": origin.trajectory, "frame": origin.frame, "basin": labels + 1}
     if analysis.states.between is not None:
         columns["last_named"] = analysis.states.visited + 1
     if (ensemble := analysis.states.ensemble).flows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from mdmanifold.views.listing import NOT_DETERMINED, Listing, with_error, with_t
 from mdmanifold.words import counted, listed
 from mdmanifold.workflow.subject import Frame
 from mdmanifold.workflow.subjects.descriptions import in_words
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_IN_SUMMARY = 8
 
@@ -63,6 +67,17 @@ class Share:
     lifetime_error: float | None
 
 
+def as_dataframe(basins: Sequence[Basin]) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = pd.DataFrame(map(vars, basins)).set_index("number")
+    table = table.astype(
+        dict.fromkeys(["time", "population_error", "delta_f_error", "lifetime", "lifetime_error", "spread"], float)
+    )
+    table.loc[table["delta_f_error"].isna(), "delta_f"] = np.nan
+    return table[[*table.columns[5:], *table.columns[:5]]]
+
+
 def population_table(
     basins: Sequence[Basin],
     names: Sequence[str],
@@ -75,7 +90,7 @@ def population_table(
     rows = [
         [
             f"{basin.number} {name}".rstrip(),
-            _population(basin),
+            population_text(basin),
             *[with_error(basin.delta_f, basin.delta_f_error)] * bool(energy_unit),
             *(f"{value:.3g}" for value in basin.position),
             cite(basin),
@@ -91,7 +106,7 @@ def summary_table(basins: Sequence[Basin], time_unit: str, spread_unit: str, not
     header, stays = _stays(shown, time_unit) if any(basin.lifetime for basin in basins) else ([], [[]] * len(shown))
     spreads = [[] if basin.spread is None else [in_words(basin.spread, spread_unit)] for basin in shown]
     rows = [
-        [str(basin.number), _population(basin), *stay, *spread, basin.name]
+        [str(basin.number), population_text(basin), *stay, *spread, basin.name]
         for basin, stay, spread in zip(shown, stays, spreads, strict=True)
     ]
     others = [f"The other {len(rest)}: {100 * sum(basin.population for basin in rest):.2g}% together."] * bool(rest)
@@ -116,7 +131,7 @@ def system_tables(shares: Sequence[Share], energy_unit: str, time_units: dict[st
     for basin in range(count):
         each = shares[basin::count]
         shifts = [with_error(100 * s.shift, s.shift_error and 100 * s.shift_error, "+") for s in each[1:]]
-        populations.append([str(basin + 1), *map(_population, each), *shifts])
+        populations.append([str(basin + 1), *map(population_text, each), *shifts])
         changes = [with_error(s.delta_delta_f or 0, s.delta_delta_f_error, "+") for s in each[1:]]
         energies.append([str(basin + 1), *(with_error(s.delta_f or 0, s.delta_f_error) for s in each), *changes])
         times = (with_time_error(s.lifetime, s.lifetime_error, time_units[s.system]) for s in each if time_units)
@@ -133,7 +148,7 @@ def system_tables(shares: Sequence[Share], energy_unit: str, time_units: dict[st
 
 
 def _title(basins: Sequence[Basin]) -> str:
-    brackets = any("(" in _population(basin) for basin in basins)
+    brackets = any("(" in population_text(basin) for basin in basins)
     return f"{counted(len(basins), 'basin')}, with standard errors{' or (95% intervals)' * brackets}:"
 
 
@@ -144,7 +159,7 @@ def _stays(basins: Sequence[Basin], time_unit: str) -> tuple[list[str], list[lis
     return ["visits", "lifetime"], rows
 
 
-def _population(of: Basin | Share) -> str:
+def population_text(of: Basin | Share) -> str:
     """With its interval where the error would suggest one that goes beyond 0 or 100%."""
     share, error = of.population, of.population_error
     if error is None or of.population_interval is None:

@@ -189,7 +189,7 @@ class Basins(Listed, Sequence[Basin]):
         """What a reader must know before quoting these numbers."""
         notes = []
         states = self.analysis.states
-        if len(self) == 1 and not states.conditions:
+        if len(self) == 1 and not (states.conditions or states.notes):
             notes.append(
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
             )
@@ -221,7 +221,7 @@ class Basins(Listed, Sequence[Basin]):
 
     def sample(self, number: int | str, size: int = 100) -> "mdtraj.Trajectory":
         """Up to `size` frames of a basin, drawn by weight from the system that its typical frame is in."""
-        return sample_structures(self.analysis, self._numbered(number).row, size)
+        return sample_structures(self._subject, self.analysis.states, self._numbered(number).row, size)
 
     def committor(self, start: int | str, end: int | str) -> np.ndarray:
         """Per frame: its chance of reaching the core of basin `end` before that of `start`. NaN where not known."""
@@ -275,8 +275,8 @@ class Basins(Listed, Sequence[Basin]):
 
         A `path` and a `nearest` frame are written too. Returns `to_dict()` with the structures' paths filled in.
         """
-        moving = [each for each in self.kinetics.values() if each.populations.transitions.any()]
-        return save_basins(self.analysis, self.to_dict(path, nearest), folder, samples, moving, path, nearest)
+        kinetics = list(self.kinetics.values())
+        return save_basins(self.analysis, self.to_dict(path, nearest), folder, samples, kinetics, path, nearest)
 
     def to_dict(
         self, path: Passage | None = None, nearest: Frame | None = None, *, observables: bool = True
@@ -308,14 +308,7 @@ class Basins(Listed, Sequence[Basin]):
 
     def to_dataframe(self) -> "pd.DataFrame":
         """A row per basin, indexed by its number. A free energy that is not determined is NaN."""
-        import pandas as pd
-
-        table = pd.DataFrame(map(asdict, self)).set_index("number")
-        table = table.astype(
-            dict.fromkeys(["time", "population_error", "delta_f_error", "lifetime", "lifetime_error", "spread"], float)
-        )
-        table.loc[table["delta_f_error"].isna(), "delta_f"] = np.nan
-        return table[[*table.columns[5:], *table.columns[:5]]]
+        return basin_tables.as_dataframe(self)
 
     def listings(self) -> list[Listing]:
         notes = [*self.notes, *(f"Warning: {text}" for text in self.warnings)]

@@ -58,16 +58,14 @@ def define_states(
     labels[rest] = len(names) if has_other else 0  # frames without weight make no state
     between = len(names) if has_other and len(names) > 1 else None
     size = len(names) + has_other
-    cells, microstates = np.unique(
-        divide(points, ensemble.weights).of_row.astype(int) * size + labels, return_inverse=True
-    )
+    microstates, memberships = sharp_microstates(ensemble, points, labels, size)
     listing = "; ".join(f"{name}, {text}" for name, text in zip(names, texts, strict=True))
     return States(
         ensemble,
         labels,
         in_core=labels != between,
         microstates=microstates,
-        memberships=np.eye(size)[cells % size],
+        memberships=memberships,
         points=points,
         method=f"States were defined by conditions: {listing}.",
         notes=tuple(notes),
@@ -75,6 +73,15 @@ def define_states(
         conditions=(*texts, REST)[:size],
         between=between,
     )
+
+
+def sharp_microstates(
+    ensemble: Ensemble, points: np.ndarray, labels: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's part of each cell, and their memberships, for states whose boundaries are not in doubt."""
+    cells = divide(points, ensemble.weights).of_row.astype(int)
+    parts, microstates = np.unique(cells * size + labels, return_inverse=True)
+    return microstates, np.eye(size)[parts % size]
 
 
 def _named(entry: str) -> tuple[str, str]:

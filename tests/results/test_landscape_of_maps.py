@@ -50,7 +50,8 @@ def test_weights_hold_only_at_their_own_temperature(metad, ala2):
     assert metad.free_energy(kt=4.157).grid.unit == "kJ/mol"
     with pytest.raises(InputError, match="do not hold at"):
         metad.free_energy(temperature=300)
-    assert ala2.basins(temperature=250)[1].delta_f == pytest.approx(ala2.basins()[1].delta_f / 2)
+    with pytest.raises(InputError, match="do not hold at"):
+        ala2.basins(temperature=250)
 
 
 @pytest.mark.parametrize("method", ["diffusion", "pca"])
@@ -116,7 +117,7 @@ def test_the_folder_holds_the_frames_that_are_reported(saved, data, capsys):
     rare = found["basins"][2]
     assert (phi(md.load(shutil.copy(rare["sample"], "sample.xtc"), top=rare["structure"])) > 0).all()
     assert len(md.load(found["path"]["structures"])) == len(found["path"]["frames"])
-    labels = np.loadtxt("états/frames.csv", delimiter=",", skiprows=1, dtype=int)
+    labels = np.loadtxt("états/frames.csv", delimiter=",", skiprows=1, usecols=range(3), dtype=int)
     assert labels[rare["row"]].tolist() == [0, rare["frame"], 3]
 
 

@@ -23,7 +23,7 @@ def lifetimes(labels: np.ndarray, size: int, clock: Clock, block_starts: np.ndar
     exits = np.bincount(source[left], minlength=times.size).reshape(times.shape)
     count = np.where(exits.any(axis=0), exits.sum(axis=0), np.nan)
     means = times.sum(axis=0) / count
-    return means, means * relative_error((1 - count / steps) / count, (times / means - exits) / count)
+    return means, means * relative_error((1 - count / (steps + 1)) / count, (times / means - exits) / count)
 
 
 def passage_times(counts: Counts) -> tuple[np.ndarray, np.ndarray]:
