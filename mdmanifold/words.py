@@ -1,7 +1,9 @@
-"""Counts, lists and citations as they are written in messages."""
+"""Counts, lists, times and citations as they are written in messages."""
 
 import re
 from collections.abc import Sequence
+
+_PICOSECONDS = {"s": 1e12, "ms": 1e9, "µs": 1e6, "ns": 1e3, "ps": 1.0}
 
 
 def counted(count: int, noun: str) -> str:
@@ -22,6 +24,26 @@ def listed(names: list[str], most: int = 6) -> str:
 
 def abridged(entries: Sequence[str], most: int) -> str:
     return ", ".join(entries if len(entries) <= most else [*entries[: most - 2], "...", entries[-1]])
+
+
+def time_scale(time: float, unit: str) -> tuple[float, str]:
+    """The size and name of the unit that suits a time in "ps". Any other unit is kept."""
+    suited = ((size, name) for name, size in _PICOSECONDS.items() if unit == "ps" and time >= 0.9995 * size)
+    return next(suited, (1.0, unit))
+
+
+def time_text(time: float, unit: str, digits: int = 3) -> str:
+    """
+    >>> time_text(127_100_000, "ps"), time_text(0.25, "ps"), time_text(44_512, "frames"), time_text(1, "frames")
+    ('127 µs', '0.25 ps', '44,500 frames', '1 frame')
+    """
+    size, name = time_scale(time, unit)
+    number = _rounded(time / size, digits)
+    return f"{number} {'frame' if (number, name) == ('1', 'frames') else name}".rstrip()
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):,.12g}"
 
 
 def cited(reference: str) -> str:

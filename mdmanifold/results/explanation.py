@@ -130,11 +130,11 @@ def _rank(
     scores: list[list[Score]] = [[] for _ in subject.record.cv_names]
     differences: dict[tuple[int, int], list[Difference]] = {pair: [] for pair in pairs}
     for features in sets:
-        names, least_range = features.names, float(features.contact_distance > 0)
+        names = features.names
         size = int(np.clip(_MOST_VALUES // len(names), _FEWEST_ROWS, _MOST_ROWS))
         evidence = Evidence.draw(subject.record.cv, labels, subject.ensemble.weights, size)
         values = features.read(evidence.rows)
-        found = associate(evidence, values, features.periods, least_range, pairs)
+        found = associate(evidence, values, features.periods, features.least_range, pairs)
         for ranking, row in zip(scores, found.coordinates, strict=True):
             ranking += [Score(names[index], float(row[index])) for index in _best(names, row, row, count)]
         for pair, row in found.separations.items():

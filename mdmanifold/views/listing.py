@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.words import time_scale as time_scale
+from mdmanifold.words import time_text as time_text
+
 NOT_DETERMINED = "not determined"
-_PICOSECONDS = {"s": 1e12, "ms": 1e9, "µs": 1e6, "ns": 1e3, "ps": 1.0}
 
 
 @dataclass(frozen=True)
@@ -63,22 +65,6 @@ def with_error(value: float, error: float | None, sign: str = "") -> str:
     return f"{value:{sign}.{decimals}f} ± {error:.{decimals}f}"
 
 
-def time_scale(time: float, unit: str) -> tuple[float, str]:
-    """The size and name of the unit that suits a time in "ps". Any other unit is kept."""
-    suited = ((size, name) for name, size in _PICOSECONDS.items() if unit == "ps" and time >= 0.9995 * size)
-    return next(suited, (1.0, unit))
-
-
-def time_text(time: float, unit: str, digits: int = 3) -> str:
-    """
-    >>> time_text(127_100_000, "ps"), time_text(0.25, "ps"), time_text(44_512, "frames"), time_text(1, "frames")
-    ('127 µs', '0.25 ps', '44,500 frames', '1 frame')
-    """
-    size, name = time_scale(time, unit)
-    number = _rounded(time / size, digits)
-    return f"{number} {'frame' if (number, name) == ('1', 'frames') else name}".rstrip()
-
-
 def with_time_error(time: float | None, error: float | None, unit: str) -> str:
     """A time whose interval would reach zero is given only roughly.
 
@@ -99,7 +85,3 @@ def json_values(values: Any) -> Any:
     if isinstance(values, np.ndarray | float):
         return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
     return values
-
-
-def _rounded(value: float, digits: int) -> str:
-    return f"{float(f'{value:.{digits}g}'):,.12g}"

@@ -97,6 +97,16 @@ class Analysis:
         return self.automatic_density.lattice.centres(fields.argmax(axis=1))
 
     @cached_property
+    def territories(self) -> np.ndarray:
+        """(cells,) the state whose frames are densest in each cell of `density`."""
+        return self._state_densities(self.density).argmax(axis=0)
+
+    @property
+    def follows(self) -> dict[str, str]:
+        """For the coordinates of a map that mostly follow one feature: its name."""
+        return self.descriptions.follows
+
+    @cached_property
     def sampling(self) -> Sampling:
         if self.subject.suspected_bias:
             raise InputError(self.subject.suspected_bias)
@@ -104,7 +114,7 @@ class Analysis:
 
     @cached_property
     def error(self) -> Grid:
-        known = self.sampling.pooled.exchanging[self._state_densities(self.density).argmax(axis=0)]
+        known = self.sampling.pooled.exchanging[self.territories]
         errors = surface.error_map(self.density, self._surface_blocks())
         errors[~known.reshape(errors.shape)] = np.nan
         return surface.grid_of(self.density, self.subject.unit, errors, self.grid.support)

@@ -55,6 +55,11 @@ class FeatureSet:
             kind, names, lambda rows: np.column_stack([f.values[rows] for f in features]), units, np.array(periods)
         )
 
+    @property
+    def least_range(self) -> float:
+        """Changes far smaller than this mean nothing."""
+        return float(self.contact_distance > 0)
+
     def find(self, name: str) -> list[int]:
         """The columns called `name`, in any letter case, or else those whose name starts with that word."""
         names, wanted = [known.casefold() for known in self.names], " ".join(name.casefold().split())

@@ -17,6 +17,7 @@ from mdmanifold.record import Origin
 from mdmanifold.states.explanation import wrapped
 from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
+from mdmanifold.words import time_text
 from mdmanifold.workflow.features import Feature, FeatureSet
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ class Subject(ABC):
         """Where to find a frame, with as much of its file's path as tells the inputs apart."""
         origin = self.ensemble.origin
         name = origin.short_names[origin.trajectory[frame.row]]
-        return f"{name}, frame {frame.frame}" + ("" if frame.time is None else f", {frame.time:.8g} ps")
+        return f"{name}, frame {frame.frame}" + ("" if frame.time is None else f", {time_text(frame.time, 'ps', 9)}")
 
     def runs_like(self, row: int) -> list[slice]:
         """The runs of the system that a row belongs to."""

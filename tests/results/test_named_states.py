@@ -199,3 +199,12 @@ def test_the_users_arrays_serve_everywhere(table):
     assert result.explain(**own)["cv1"][0].feature == "twin"
     with pytest.raises(InputError, match="counts must match"):
         result.feature("n", observables={"n": np.arange(7.0)})
+
+
+def test_a_coordinate_is_said_to_follow_a_feature_only_if_it_does(ala2):
+    assert set(ala2.free_energy().analysis.follows.values()) <= {"phi ALA2", "psi ALA2"}
+    assert "cv1" in ala2.free_energy().analysis.follows
+    assert ala2.free_energy("phi,psi").analysis.follows == {}
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(3000, 1)) * 0.4 + rng.normal(size=(3000, 40))
+    assert mm.embed(shared, method="pca").free_energy().analysis.follows == {}

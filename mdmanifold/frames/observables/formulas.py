@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.frames.features.measure import Measure, superpose
+from mdmanifold.kernels import rmsd as kernels
 
 _STEEPNESS = 50.0  # per nm
 
@@ -19,9 +20,7 @@ def rmsd(xyz: np.ndarray, reference: np.ndarray, fit: np.ndarray, measured: np.n
 
 def radius_of_gyration(xyz: np.ndarray) -> np.ndarray:
     """sqrt(mean |x - mean x|^2), with every atom counting equally."""
-    flat, each_axis = xyz.reshape(len(xyz), -1), np.tile(np.eye(3, dtype=np.float32), xyz.shape[1])
-    flat -= (flat @ each_axis.T / np.float32(xyz.shape[1])) @ each_axis  # numpy is slow to loop over rows of three
-    return _root_mean_square(xyz)
+    return np.sqrt(_centred(xyz)[1] * (2 / xyz.shape[1]))
 
 
 def native_contacts(xyz: np.ndarray, pairs: Measure, limits: np.ndarray) -> np.ndarray:
@@ -46,6 +45,13 @@ def secondary_structure(xyz: np.ndarray, topology: Any, code: str) -> np.ndarray
 
     codes = mdtraj.compute_dssp(mdtraj.Trajectory(xyz, topology))
     return (codes == code).sum(axis=1) / (codes[0] != "NA").sum()
+
+
+def _centred(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As (frames, 3, atoms); and half of each frame's sum of squares."""
+    centred, norms = np.empty((len(xyz), 3, xyz.shape[1]), np.float32), np.empty(len(xyz), np.float32)
+    kernels.centre(xyz, centred, norms)
+    return centred, norms
 
 
 def _columns(xyz: np.ndarray, measure: Measure) -> np.ndarray:

@@ -8,15 +8,19 @@ from typing import TypeVar
 import numpy as np
 
 from mdmanifold.errors import InputError, collected_warnings
-from mdmanifold.states.explanation import centres_and_widths, distinguishing
+from mdmanifold.states.explanation import Evidence, associate, centres_and_widths, distinguishing
 from mdmanifold.states.states import States
 from mdmanifold.workflow.features import FeatureSet
 from mdmanifold.workflow.subject import Subject
 
 Found = TypeVar("Found")
+Sampled = tuple[FeatureSet, np.ndarray]
+"""Features, and their values in all the sampled rows."""
 
 _SAMPLED, _FEWEST, _MOST = 1000, 24, 200
 """Frames in all, and of each state."""
+_MOSTLY = 0.5**0.5
+"""The correlation ratio at which a feature accounts for half of a variance."""
 _MERITS = {"contacts": 0.85, "distances": 0.85}
 """The best of thousands of pairs is partly luck, and says less than a torsion or the size of the molecule."""
 
@@ -49,8 +53,8 @@ class Descriptions:
         if self._states.conditions:
             return list(self._states.conditions)
         subject = self._subject
-        found = None if subject.shows_observables else self._readable(self._candidates)
-        summaries, periods, merits = zip(*found or self._summarised(subject.coordinate_set()), strict=True)
+        sampled = (not subject.shows_observables and self._candidates) or self._sampled(subject.coordinate_set())
+        summaries, periods, merits = zip(*(each for one in sampled for each in self._summarised(*one)), strict=True)
         centres, widths = (np.array([getattr(s, part) for s in summaries]).T for part in ("centres", "widths"))
         picks = distinguishing(centres, widths, np.array(periods), np.array(merits))
         if subject.shows_observables:
@@ -72,19 +76,41 @@ class Descriptions:
     def observables(self) -> list[Summary]:
         """Those of the whole molecule, and the user's own. Without a reference, rmsd and q say little."""
         names = None if self._subject.reference is not None else ["rg", "helix", "sheet"]
-        sets = self._readable(lambda: list(self._subject.observable_sets(names)))
-        return [summary for features in sets or () for summary, _, _ in self._summarised(features)]
+        sampled = self._readable(lambda: self._sampled(*self._subject.observable_sets(names))) or []
+        return [summary for one in sampled for summary, _, _ in self._summarised(*one)]
 
-    def _candidates(self) -> list[tuple[Summary, float, float]]:
+    @cached_property
+    def follows(self) -> dict[str, str]:
+        """For each of a map's own coordinates on the surface: the feature that it mostly follows, if there is one."""
+        subject, states = self._subject, self._states
+        if subject.shows_observables or not self._candidates:
+            return {}
+        rows, sizes = np.concatenate(self._samples), np.array([len(rows) for rows in self._samples])
+        labels, shares = states.labels[rows], np.bincount(states.labels, states.ensemble.weights)
+        evidence = Evidence(rows, (shares / sizes)[labels], subject.ensemble.points[rows].astype(float), labels)
+        names, scores = list[str](), []
+        for features, values in self._candidates:
+            found = associate(evidence, values, features.periods, features.least_range, []).coordinates
+            names += features.names
+            scores.append(np.where(found >= _MOSTLY, found * _MERITS.get(features.kind, 1.0), 0))
+        pairs = zip(subject.ensemble.coordinates, np.hstack(scores), strict=True)
+        return {coordinate.name: names[own.argmax()] for coordinate, own in pairs if own.any()}
+
+    @cached_property
+    def _candidates(self) -> list[Sampled]:
         """DSSP would take longer than all the rest."""
-        names = ["rg"] if self._subject.reference is None else ["rg", "rmsd", "q"]
-        sets = *self._subject.observable_sets(names), *self._subject.feature_sets()
-        return [each for features in sets for each in self._summarised(features)]
+        subject = self._subject
+        names = ["rg"] if subject.reference is None else ["rg", "rmsd", "q"]
+        return self._readable(lambda: self._sampled(*subject.observable_sets(names), *subject.feature_sets())) or []
 
-    def _summarised(self, features: FeatureSet) -> list[tuple[Summary, float, float]]:
+    def _sampled(self, *sets: FeatureSet) -> list[Sampled]:
+        return [(features, features.read(np.concatenate(self._samples))) for features in sets]
+
+    def _summarised(self, features: FeatureSet, values: np.ndarray) -> list[tuple[Summary, float, float]]:
         """Each with its period and merit. A contact becomes its distance."""
         as_given = features.distances if features.contact_distance else np.asarray
-        each = [centres_and_widths(as_given(features.read(rows)), features.periods) for rows in self._samples]
+        parts = np.split(values, np.cumsum([len(rows) for rows in self._samples])[:-1])
+        each = [centres_and_widths(as_given(part), features.periods) for part in parts]
         centres, widths = np.transpose(each, (1, 2, 0))
         names, units, merit = features.names, features.units, _MERITS.get(features.kind, 1.0)
         if features.contact_distance:
