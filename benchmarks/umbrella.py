@@ -137,7 +137,7 @@ def speed(samples=1_000_000, windows=40):
 def memory(samples=1_000_000):
     heading(f"Memory for {samples:,} samples", "Windows", "Seconds", "GB", "GB of a (windows, samples) matrix")
     for windows in 25, 100, 400:
-        write_windows(folder := SCRATCH / f"umbrella{windows}", windows, samples)
+        write_windows(folder := SCRATCH / f"umbrella{windows}", windows, samples, k=windows**2)  # equal overlap
         options = "--temperature", 300, "--errors", "-o", folder / "ours.dat"
         run = run_command("fes", "--windows", folder / "windows.dat", *options)
         row(windows, f"{run.seconds:.1f}", f"{run.gigabytes:.2f}", f"{8e-9 * windows * samples:.2f}")
