@@ -74,7 +74,7 @@ class Comparison(Listed, Mapping[str, Result]):
         with views.style.styled():
             figure, axes = views.style.new_figure(len(self), columns=4 if len(self) > 6 else 2 if len(self) == 4 else 3)
             for (name, result), ax in zip(self.items(), axes, strict=True):
-                result.free_energy().plot(ax).set_title(METHODS[name].title)
+                result.plot(ax).set_title(METHODS[name].title)
         return figure
 
     def save(self, path: str | os.PathLike[str]) -> Path:

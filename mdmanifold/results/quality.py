@@ -11,6 +11,7 @@ from mdmanifold.embedding.registry import METHODS, as_used
 from mdmanifold.record import Record
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import save_figure
+from mdmanifold.words import time_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,13 +106,7 @@ class Quality(Listed):
     def _duration(self, time: float | None) -> str:
         if time is None:
             return "longer than the runs"
-        if time < self._step:
-            return f"under {self._duration(self._step)}".replace(" 1 frames", " 1 frame")
-        return (
-            f"{time / 1000:,.3g} ns"
-            if self.time_unit == "ps" and time >= 999.5
-            else f"{float(f'{time:.3g}'):,g} {self.time_unit}"
-        )
+        return "under " * (time < self._step) + time_text(max(time, self._step), self.time_unit)
 
     def plot_shepard(self, ax: "Axes | None" = None) -> "Axes":
         """Distances on the map against true distances, for a sample of pairs."""

@@ -14,7 +14,7 @@ from mdmanifold.states.populations import Populations
 from mdmanifold.views import style
 from mdmanifold.views.listing import time_scale, time_text
 
-_MOST_NODES, _MOST_WITH_TIMES, _MOST_CURVES = 16, 3, 6
+_MOST_NODES, _MOST_WITH_TIMES, _MOST_CURVES = 24, 3, 6
 
 
 def figure(systems: dict[str, tuple[Rates, Populations]]) -> Figure:
@@ -52,16 +52,19 @@ def plot_network(rates: Rates, found: Populations, ax: Axes | None, system: str 
             ax.text(*_xy(spot), words, size=7.5, ha=ha, va=va)
         for start, end in zip(*np.nonzero(counts), strict=True):
             weight = np.log1p(counts[start, end]) / np.log1p(counts.max())
-            arrow = FancyArrowPatch(
-                discs[start].center,
-                discs[end].center,
-                patchA=discs[start],
-                patchB=discs[end],
+            bend = np.exp(1j * np.angle(places[end] - places[start]) + np.array([-0.25j, 0.25j]))
+            arrow = FancyArrowPatch(  # matplotlib's own search for the discs' rims takes longer than all the rest
+                _xy(places[start] + (radii[start] + 0.02) * bend[0]),
+                _xy(places[end] - (radii[end] + 0.02) * bend[1]),
+                shrinkA=0,
+                shrinkB=0,
+                in_layout=False,
                 connectionstyle="arc3,rad=0.13",
                 arrowstyle="-|>",
                 mutation_scale=6 + 4 * weight,
             )
-            ax.add_patch(arrow).set(linewidth=0.3 + 1.7 * weight**2, color=str(0.75 - 0.5 * weight), zorder=1 + weight)
+            arrow.set(linewidth=0.3 + 1.7 * weight**2, color=str(0.75 - 0.5 * weight), zorder=1 + weight)
+            ax.add_artist(arrow)
             passage = rates.passage_times[0][shown[start], shown[end]]
             if len(shown) <= _MOST_WITH_TIMES and passage > 0:
                 way = places[end] - places[start]

@@ -4,20 +4,22 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import Colormap
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
+from mdmanifold.embedding.outliers import inlier_range
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.views.listing import time_scale
-from mdmanifold.views.style import ANGLE_COLOURS, PALETTE, colour, plain
+from mdmanifold.views.style import category_colours, colour, plain
 
 _ACCENT = "#D55E00"
 _HALO = [withStroke(linewidth=2.2, foreground="white")]
-_LABEL_OFFSET = 0.07
-"""15 points, as a share of a panel."""
-_MOST_DOTS = 30_000
-_MOST_IN_LEGEND = 10
+_PANEL_POINTS = np.array([215, 205])  # about the size of a panel's axes
+_LABEL_WIDTH = 16  # points
+_MOST_DOTS, _TURNS = 30_000, 4
+_MOST_IN_LEGEND, _MOST_LABELS = 30, 30
+_MOST_CURVES = 10
 
 
 def rows_to_draw(rows: int) -> np.ndarray:
@@ -25,20 +27,36 @@ def rows_to_draw(rows: int) -> np.ndarray:
     return np.arange(0, rows, -(-rows // _MOST_DOTS))
 
 
-def draw_frames(
-    ax: Axes, points: np.ndarray, values: np.ndarray, label: str, categories: Sequence[str] = (), cyclic: bool = False
-) -> None:
-    """Frames as dots coloured by `values`, which index `categories` if there are any."""
+def draw_values(ax: Axes, points: np.ndarray, values: np.ndarray, label: str, colours: Colormap | str) -> None:
+    """Frames as dots, with a colour bar that a few outlying values do not stretch."""
     order = np.random.default_rng(0).permutation(len(points))  # so that the last frames do not hide the first
-    x, y = points[order].T
-    dots = {"s": np.clip(30_000 / len(points), 2, 20), "linewidths": 0, "rasterized": True}
-    if 0 < len(categories) <= _MOST_IN_LEGEND:
-        ax.scatter(x, y, c=to_rgba_array(PALETTE)[values[order]], **dots)
-        handles = [Line2D([], [], marker="o", linestyle="", color=colour(index)) for index in range(len(categories))]
-        _legend_beside(ax, handles, categories, label)
-    else:
-        cloud = ax.scatter(x, y, c=values[order], cmap=ANGLE_COLOURS if cyclic else "viridis", **dots)
-        ax.figure.colorbar(cloud, ax=ax, label=plain(label), pad=0.03, aspect=22)
+    finite = values[np.isfinite(values)].astype(float)
+    low, high = inlier_range(finite, np.full(len(finite), 1 / max(len(finite), 1))) if np.ptp(finite) else (None, None)
+    dots = {"s": _dot_size(len(points)) ** 2, "linewidths": 0, "rasterized": True}
+    cloud = ax.scatter(*points[order].T, c=values[order], cmap=colours, vmin=low, vmax=high, **dots)
+    ax.figure.colorbar(cloud, ax=ax, label=plain(label), pad=0.03, aspect=22)
+
+
+def draw_categories(
+    ax: Axes, points: np.ndarray, index: np.ndarray, names: Sequence[str] = (), title: str = ""
+) -> None:
+    """Frames as dots in their category's colour, with a legend if there are `names`.
+
+    Dots of one colour draw ten times faster together. So that none hides another, they are laid down in turns.
+    """
+    colours, turn = category_colours(index.max() + 1), np.random.default_rng(0).integers(_TURNS, size=len(index))
+    dots = {"markersize": _dot_size(len(points)), "markeredgewidth": 0, "rasterized": True, "zorder": 1}
+    shades, shade = np.unique(colours, axis=0, return_inverse=True)
+    for layer in range(_TURNS):
+        for number in np.random.default_rng(layer).permutation(len(shades)):
+            ax.plot(*points[(turn == layer) & (shade[index] == number)].T, "o", color=shades[number], **dots)
+    if listed := names[:_MOST_IN_LEGEND]:
+        handles = [Line2D([], [], marker="o", linestyle="", color=each) for each in category_colours(len(listed))]
+        _legend_beside(ax, handles, listed, title + f" (of {len(names):,})" * (len(names) > len(listed)))
+
+
+def _dot_size(count: int) -> float:
+    return float(np.clip(25_000 / count, 1.5, 20) ** 0.5)
 
 
 def on_axes(grid: Grid, points: np.ndarray) -> np.ndarray:
@@ -47,29 +65,47 @@ def on_axes(grid: Grid, points: np.ndarray) -> np.ndarray:
 
 
 def label_basins(ax: Axes, places: np.ndarray) -> None:
-    """Numbers in discs, set off towards the middle of the plot so that they hide neither a basin nor each other."""
-    spots = _as_shares(ax, places) @ np.array([1, 1j])
-    taken = list(spots[~np.isnan(spots)])
-    turns = np.exp(1j * np.pi / 4 * np.array([0, 1, -1, 2, -2, 3, -3, 4]))
-    for number, (place, spot) in enumerate(zip(places, spots, strict=True), 1):
+    """Numbers in discs of the basins' colours, each at the nearest spot that hides no basin and no other number."""
+    spots = (_as_shares(ax, places[:_MOST_LABELS]) * _PANEL_POINTS) @ np.array([1, 1j])
+    taken, middle = list(spots[~np.isnan(spots)]), _PANEL_POINTS @ [0.5, 0.5j]
+    turns = np.array(sorted(range(-11, 13), key=abs))
+    offsets = np.outer(np.arange(17, 130, 7), np.exp(1j * np.pi / 12 * turns)).ravel()
+    for number, (place, spot, shade) in enumerate(zip(places, spots, category_colours(len(spots)), strict=False), 1):
         if np.isnan(spot):  # a system that never goes there
             continue
-        ways = turns * np.exp(1j * np.angle(0.5 + 0.5j - spot))
-        room = np.abs(np.subtract.outer(spot + _LABEL_OFFSET * ways, taken)).min(axis=1)
-        way = ways[np.minimum(room, 0.95 * _LABEL_OFFSET).argmax()]
-        taken.append(spot + _LABEL_OFFSET * way)
+        ways = offsets * np.exp(1j * np.angle(middle - spot))
+        ends = spot + ways
+        inside = np.minimum(middle.real - abs(ends.real - middle.real), middle.imag - abs(ends.imag - middle.imag))
+        room = np.minimum(np.abs(np.subtract.outer(ends, taken)).min(axis=1), 2 * inside)
+        way = ways[np.minimum(room, _LABEL_WIDTH).argmax()]
+        taken.append(spot + way)
         ax.annotate(
             str(number),
             place,
-            xytext=(15 * way.real, 15 * way.imag),
+            xytext=(way.real, way.imag),
             textcoords="offset points",
             ha="center",
             va="center",
-            fontsize=8,
+            fontsize=7.5,
             fontweight="bold",
-            bbox={"boxstyle": "circle,pad=0.22", "facecolor": "white", "edgecolor": "0.15", "linewidth": 0.6},
-            arrowprops={"arrowstyle": "-", "color": _ACCENT, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0},
-        )
+            bbox={"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": shade, "linewidth": 1.3},
+            arrowprops={"arrowstyle": "-", "color": _ACCENT, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
+            zorder=5 - number / 1000,
+        ).set_in_layout(False)
+
+
+def draw_borders(ax: Axes, grid: Grid, territories: np.ndarray) -> None:
+    """Dashes where one basin's frames give way to another's; on a profile, a band in each one's colour."""
+    owners = np.where(np.isnan(grid.values), -1, territories.reshape(grid.values.shape))
+    if len(grid.axes) == 1:
+        colours = np.vstack([category_colours(owners.max() + 1), np.ones(3)])[owners]
+        edges = np.linspace(grid.lattice.low[0], grid.lattice.high[0], len(owners) + 1)
+        ax.pcolormesh(edges, [0, 0.015], colours[None], transform=ax.get_xaxis_transform(), rasterized=True)
+        return
+    for basin in np.unique(owners[owners > 0])[:_MOST_LABELS]:
+        against_earlier = np.ma.masked_where((owners < 0) | (owners > basin), owners == basin)
+        if np.ptp(against_earlier * 1):
+            ax.contour(*grid.axes, against_earlier.T, [0.5], colors=_ACCENT, linewidths=0.7, linestyles="dashed")
 
 
 def draw_marks(ax: Axes, marks: Mapping[str, np.ndarray]) -> None:
@@ -123,7 +159,7 @@ def draw_convergence(
     """Each basin's (steps, basins) free energy as the runs lengthen, with the final value's 95% interval as a band."""
     handles, names = [], []
     size, time_unit = time_scale(times[-1], time_unit)
-    for basin in range(1, min(len(errors), _MOST_IN_LEGEND)):
+    for basin in range(1, min(len(errors), _MOST_CURVES)):
         known = np.isfinite(errors[basin])
         handles += ax.plot(times / size, curves[:, basin], "-" if known else ":", color=colour(basin))
         names.append(f"{basin + 1}" if known else f"{basin + 1}: not determined")
@@ -134,7 +170,7 @@ def draw_convergence(
         _legend_beside(ax, handles, names, "Basin")
     else:
         ax.text(0.5, 0.5, "one basin only", transform=ax.transAxes, ha="center", va="center")
-    ax.set(xlabel=f"Time used of each run ({time_unit})", ylabel=f"Free energy above basin 1 ({unit})")
+    ax.set(xlabel=f"Time used of each run ({time_unit})", ylabel=f"Free energy of the basin, above basin 1 ({unit})")
     ax.set_xlim(0, times[-1] / size)
 
 
@@ -146,7 +182,8 @@ def draw_ranking(ax: Axes, title: str, names: Sequence[str], scores: Sequence[fl
 
 def _legend_beside(ax: Axes, handles: Sequence[Line2D], names: Sequence[str], title: str) -> None:
     labels = [plain(name) for name in names]
-    ax.legend(handles, labels, title=plain(title), loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.4)
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(labels) // 15)}
+    ax.legend(handles, labels, title=plain(title), handletextpad=0.2, columnspacing=0.5, **place)
 
 
 def _as_shares(ax: Axes, places: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, to_rgba_array
+from matplotlib.colors import Colormap, ListedColormap, to_rgba_array
 from matplotlib.figure import Figure
+
+from mdmanifold.errors import InputError
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#8C510A", "#666666", "#B8B000")
 """For categories. The first six are Okabe and Ito's, which colour-blind readers can tell apart."""
@@ -16,6 +18,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 ENERGY_COLOURS = ListedColormap(matplotlib.colormaps["YlGnBu_r"](np.linspace(0, 0.9, 256)))
 """Dark wells that fade outwards, stopping short of the white that means unsampled."""
 
+APART_COLOURS = ListedColormap(matplotlib.colormaps["gray"](np.linspace(0.4, 0.93, 256)))
 ERROR_COLOURS = ListedColormap(matplotlib.colormaps["BuPu"](np.linspace(0.1, 0.9, 256)))
 
 ANGLE_COLOURS = ListedColormap(0.85 * matplotlib.colormaps["hsv"](np.linspace(0, 1, 256))[:, :3])
@@ -54,14 +57,20 @@ def styled() -> Iterator[None]:
     matplotlib.interactive(interactive)  # a notebook's first figure switches this on, and later ones need it to appear
 
 
-def colour(index: int) -> str:
-    return PALETTE[index % len(PALETTE)]
+def colour(index: int) -> tuple[float, ...]:
+    return tuple(category_colours(index + 1)[index])
 
 
 def category_colours(count: int) -> np.ndarray:
     """(count, 3): the palette, then its paler and its darker shades."""
     base = to_rgba_array(PALETTE)[:, :3]
     return np.resize(np.vstack([base, 0.55 + 0.45 * base, 0.55 * base]), (count, 3))
+
+
+def colour_map(given: Colormap | str | None) -> Colormap | None:
+    if isinstance(given, str) and given not in matplotlib.colormaps:
+        raise InputError(f"There is no colour map {given!r}. Name one of matplotlib's, such as viridis or magma_r.")
+    return matplotlib.colormaps[given] if isinstance(given, str) else given
 
 
 def plain(text: str) -> str:

@@ -1,6 +1,6 @@
 """Free-energy surfaces and other fields on their grid, as filled contours or curves."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import contourpy
@@ -13,7 +13,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from mdmanifold.landscape.surface import Grid
-from mdmanifold.views.style import ENERGY_COLOURS, ERROR_COLOURS, colour, plain
+from mdmanifold.views.style import APART_COLOURS, ENERGY_COLOURS, ERROR_COLOURS, colour, plain
 from mdmanifold.weights.multistate.coupling import Coupling
 
 _STEPS = (1, 2, 2.5, 5, 10)
@@ -24,17 +24,43 @@ def levels_up_to(top: float) -> np.ndarray:
     return np.asarray(MaxNLocator(24, steps=_STEPS).tick_values(0, max(top, 1e-3)))
 
 
-def draw_surface(ax: Axes, grid: Grid, levels: np.ndarray, isolated: np.ndarray | None = None) -> None:
-    """`isolated` are the (n, 2) frames too scattered to give a free energy, which are drawn as dots."""
-    label = f"Free energy ({grid.unit})"
+def draw_surface(
+    ax: Axes,
+    grid: Grid,
+    levels: np.ndarray,
+    colours: Colormap | None = None,
+    label: str | None = None,
+    apart: np.ndarray | None = None,
+) -> None:
+    """The cells that are `apart` are drawn in grey."""
+    label = plain(label or local_energy_label(grid))
+    joined = grid if apart is None else replace(grid, support=np.where(apart, 0, grid.support))
     if len(grid.axes) == 1:
-        draw_curve(ax, grid, label)
+        draw_curve(ax, joined, label)
         ax.set_ylim(-0.03 * levels[-1], levels[-1])
+    else:
+        _draw_field(ax, joined, levels, colours or ENERGY_COLOURS, label)
+    if apart is None:
         return
-    _draw_field(ax, grid, levels, ENERGY_COLOURS, label)
-    if isolated is not None and len(isolated):
-        isolated = isolated[:: len(isolated) // 20_000 + 1]
-        ax.plot(*isolated.T, ".", color="0.62", markersize=1.8, markeredgewidth=0, zorder=0.5, rasterized=True)
+    rest = replace(grid, support=np.where(apart, grid.support, 0))
+    if len(grid.axes) == 1:
+        draw_curve(ax, rest, label, color="0.6")
+    else:
+        _fill(ax, rest, levels, APART_COLOURS)
+    words = "Grey: no run goes there and back, so its depth\ncannot be compared. It is drawn from its own minimum."
+    ax.annotate(words, (0, 1), (0, 4), "axes fraction", "offset points", fontsize=7, color="0.3")
+    ax.set_title(" ", pad=24)
+
+
+def local_energy_label(grid: Grid) -> str:
+    return f"Local free energy, \N{MINUS SIGN}kT ln p ({grid.unit})"
+
+
+def draw_isolated(ax: Axes, points: np.ndarray) -> None:
+    """Frames too scattered to give a free energy, as dots."""
+    if points.shape[1] == 2 and len(points):
+        points = points[:: len(points) // 20_000 + 1]
+        ax.plot(*points.T, ".", color="0.62", markersize=1.8, markeredgewidth=0, zorder=0.5, rasterized=True)
 
 
 def draw_error(ax: Axes, error: Grid) -> None:
@@ -82,7 +108,7 @@ def draw_band(ax: Axes, grid: Grid, error: Grid) -> None:
 def draw_outline(ax: Axes, grid: Grid, levels: np.ndarray) -> None:
     """Lines alone, to go with coloured frames."""
     if len(grid.axes) == 1:
-        draw_curve(ax, grid, f"Free energy ({grid.unit})", color="0.6", linewidth=0.5, zorder=0.5)
+        draw_curve(ax, grid, local_energy_label(grid), color="0.6", linewidth=0.5, zorder=0.5)
         ax.set_ylim(-0.03 * levels[-1], levels[-1])
     elif np.isfinite(grid.values).any():
         ax.contour(*grid.axes, grid.values.T, levels[2:-1:3], colors="0.15", linewidths=0.3, alpha=0.5)
@@ -91,21 +117,13 @@ def draw_outline(ax: Axes, grid: Grid, levels: np.ndarray) -> None:
 
 def frame_axes(ax: Axes, grid: Grid) -> None:
     """Label the axes, and fit them to the grid."""
-    for axis, coordinate, *limits in zip("xy", grid.coordinates, grid.lattice.low, grid.lattice.high, strict=False):
-        label = plain(f"{coordinate.name} ({coordinate.unit})" if coordinate.unit else coordinate.name)
-        ax.set(**{f"{axis}label": label, f"{axis}lim": limits})
+    for axis, name, *limits in zip("xy", grid.names, grid.lattice.low, grid.lattice.high, strict=False):
+        ax.set(**{f"{axis}label": plain(axis_label(grid, name)), f"{axis}lim": limits})
 
 
-def draw_systems(
-    axes: list[Axes], systems: Mapping[str, Grid], changes: Mapping[str, Grid], levels: np.ndarray
-) -> None:
-    """A panel per system on shared axes and colours, and then each one's difference from the first."""
-    for ax, (name, grid) in zip(axes, systems.items(), strict=False):
-        draw_surface(ax, grid, levels)
-        ax.set_title(plain(name))
-    for ax, (name, change) in zip(axes[len(systems) :], changes.items(), strict=True):
-        draw_difference(ax, change)
-        ax.set_title(plain(f"{name} \N{MINUS SIGN} {next(iter(systems))}"))
+def axis_label(grid: Grid, name: str) -> str:
+    unit = grid.coordinates[grid.names.index(name)].unit
+    return f"{name} ({unit})" if unit else name
 
 
 def draw_overlap(ax: Axes, coupling: Coupling, system: str) -> None:
@@ -124,6 +142,15 @@ def draw_overlap(ax: Axes, coupling: Coupling, system: str) -> None:
 
 
 def _draw_field(ax: Axes, grid: Grid, levels: np.ndarray, colours: Colormap, label: str) -> None:
+    _fill(ax, grid, levels, colours)
+    scale = matplotlib.cm.ScalarMappable(BoundaryNorm(levels, colours.N, clip=True), colours)
+    beyond = "both" if levels[0] < 0 else "max"
+    ticks = MaxNLocator(7, steps=(1, 2, 5, 10))
+    ax.figure.colorbar(scale, ax=ax, label=label, pad=0.03, aspect=22, ticks=ticks, extend=beyond).minorticks_off()
+    frame_axes(ax, grid)
+
+
+def _fill(ax: Axes, grid: Grid, levels: np.ndarray, colours: Colormap) -> None:
     norm = BoundaryNorm(levels, colours.N, clip=True)
     inside = (levels[0] + 1e-9 * np.ptp(levels), levels[-1] - 1e-9 * np.ptp(levels))
     if not grid.smoothed:
@@ -138,11 +165,6 @@ def _draw_field(ax: Axes, grid: Grid, levels: np.ndarray, colours: Colormap, lab
         for artist in (fills, lines):
             artist.set_clip_path(rim, ax.transData)
         ax.add_artist(PathPatch(rim, fill=False, edgecolor="0.6", linewidth=0.35, zorder=2))  # a pale island shows too
-    scale = matplotlib.cm.ScalarMappable(norm, colours)
-    beyond = "both" if levels[0] < 0 else "max"
-    ticks = MaxNLocator(7, steps=(1, 2, 5, 10))
-    ax.figure.colorbar(scale, ax=ax, label=label, pad=0.03, aspect=22, ticks=ticks, extend=beyond).minorticks_off()
-    frame_axes(ax, grid)
 
 
 def _to_the_edges(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

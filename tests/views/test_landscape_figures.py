@@ -4,11 +4,13 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from scipy.spatial.distance import pdist
 
+import mdmanifold as mm
 from mdmanifold.errors import InputError
 from mdmanifold.results.surface import free_energy
 from mdmanifold.views.saving import is_our_figure
-from mdmanifold.views.style import ENERGY_COLOURS
+from mdmanifold.views.style import ENERGY_COLOURS, colour
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_a_plot_goes_on_the_callers_axes_and_leaves_their_settings(points):
     figure = Figure()
     ax = figure.add_subplot()
     assert free_energy(points, temperature=300).plot(ax, basins=True, mark={"start": (20, 0)}) is ax
-    assert figure.axes[1].get_ylabel() == "Free energy (kJ/mol)"
+    assert figure.axes[1].get_ylabel() == "Local free energy, \N{MINUS SIGN}kT ln p (kJ/mol)"
     assert [text.get_text() for text in ax.texts] == ["start", "1", "2"]
     assert ax.get_xlim()[1] > 20
     assert dict(matplotlib.rcParams) == before
@@ -102,3 +104,43 @@ def test_the_least_data_still_draws(rows):
     FigureCanvasAgg(surface.figure(errors=True, basins=True)).draw()
     assert np.nanmin(surface.grid.values) == 0
     assert [basin.population for basin in surface.basins()] == pytest.approx([1])
+
+
+def test_a_plot_takes_a_colour_map_and_a_label(points):
+    surface = free_energy(points, bins=40)
+    dots, bar = surface.figure(color_by=points[:, 0], cmap="magma", label="$x$ (nm)").axes
+    assert (dots.collections[0].cmap.name, bar.get_ylabel()) == ("magma", r"\$x\$ (nm)")
+    assert surface.figure(cmap="magma").axes[0].collections[0].cmap.name == "magma"
+    with pytest.raises(InputError, match="no colour map"):
+        surface.figure(cmap="nonesuch")
+
+
+@pytest.mark.parametrize("meet", [False, True])
+def test_groups_that_never_meet_are_grey(meet):
+    rng = np.random.default_rng(0)
+    runs = [rng.normal((0, 0), 1, (4000, 2)), rng.normal((12, 0), 1, (1000, 2))]
+    figure = free_energy(rng.permutation(np.vstack(runs)) if meet else runs).figure()
+    main, other = colours_at(figure, [(0.3, 0.3), (12.3, 0.3)])
+    assert np.ptp(main) > 0.1
+    assert (np.ptp(other) > 0.1) == meet
+    assert any("cannot be compared" in text.get_text() for text in figure.axes[0].texts) != meet
+
+
+def test_numbers_hide_neither_minima_nor_each_other():
+    rng = np.random.default_rng(0)
+    centres = np.array([(0, 0), (1, 0), (0, 1), (1, 1), (2, 0), (2, 1), (30, 30)])
+    figure = free_energy(rng.normal(centres[rng.integers(7, size=7000)], 0.05), bins=600).figure(basins=True)
+    FigureCanvasAgg(figure).draw()
+    ax = figure.axes[0]
+    discs = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert len(discs) == 7
+    assert not any(disc.contains(*spot) for disc in discs for spot in ax.transData.transform(centres))
+    assert pdist([disc.get_points().mean(axis=0) for disc in discs]).min() > 0.85 * discs[0].width
+
+
+def test_the_figure_of_a_map_shows_each_frames_basin(points):
+    result = mm.embed(points, method="pca")
+    lines, labels = result.figure().axes[0].lines, result.basins().labels
+    for basin in 0, 1:
+        drawn = [line.get_xdata() for line in lines if np.allclose(line.get_color(), colour(basin))]
+        np.testing.assert_array_equal(np.sort(np.concatenate(drawn)), np.sort(result.cv[labels == basin, 0]))
