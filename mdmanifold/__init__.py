@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         Sammon,
         SketchMap,
     )
-    from mdmanifold.results.jobs import compare, embed, matrix
+    from mdmanifold.results.jobs import cluster, compare, embed, matrix
     from mdmanifold.results.result import Result, load
     from mdmanifold.results.surface import free_energy
 
@@ -36,6 +36,7 @@ _MODULES = {
     "Sammon": "embedding.transformers",
     "SketchMap": "embedding.transformers",
     "TICA": "embedding.transformers",
+    "cluster": "results.jobs",
     "compare": "results.jobs",
     "embed": "results.jobs",
     "free_energy": "results.surface",
@@ -46,8 +47,8 @@ _MODULES = {
 
 __all__ = [
     "PCA", "TICA", "DiffusionMap", "InputError", "InputWarning", "Isomap", "KineticMap", "PolynomialPCA", "Result",
-    "Sammon", "SketchMap", "__version__", "compare", "datasets", "embed", "free_energy", "load", "matrix",
-    "rmsd_matrix",
+    "Sammon", "SketchMap", "__version__", "cluster", "compare", "datasets", "embed", "free_energy", "load",
+    "matrix", "rmsd_matrix",
 ]  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from cyclopts import App, CycloptsError, Parameter
 
 from mdmanifold.cli.basins import basins
+from mdmanifold.cli.cluster import cluster
 from mdmanifold.cli.explain import explain
 from mdmanifold.cli.export import export
 from mdmanifold.cli.fes import fes
@@ -34,7 +35,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
-_COMMANDS: list[Any] = [embed, project, matrix, compare, fes, basins, explain, report, export, info]
+_COMMANDS: list[Any] = [embed, project, matrix, compare, fes, basins, cluster, explain, report, export, info]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

@@ -6,9 +6,12 @@ from typing import Any
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.run import RunOptions
+from mdmanifold.results.clusters import Clusters
 from mdmanifold.results.comparison import Comparison
 from mdmanifold.results.matrix import Matrix
 from mdmanifold.results.result import Result
+from mdmanifold.workflow.cluster import KINDS as CLUSTER_KINDS
+from mdmanifold.workflow.cluster import make_clusters
 from mdmanifold.workflow.compare import compare_methods
 from mdmanifold.workflow.embed import KINDS, make_map
 from mdmanifold.workflow.matrix import make_matrix
@@ -41,3 +44,16 @@ def compare(
 def matrix(inputs: Any, *, client: Any = None, **options: Any) -> Matrix:
     """The square RMSD matrix of trajectories in nm, or their `features`. Takes `embed`'s input options."""
     return Matrix(**vars(make_matrix(inputs, Options.from_keywords(options, InputOptions, RunOptions), client)))
+
+
+def cluster(inputs: Any, *, client: Any = None, **options: Any) -> Clusters:
+    """Cluster trajectories or tables, by a `cutoff` (Daura's method) or a `count` (weighted medoids).
+
+    Frames are compared by their RMSD in nm, or by the Euclidean distance of their `features` or columns. It also takes
+    `listed`, `resample`, and `embed`'s input, energy, bias and running options.
+
+    >>> import numpy as np
+    >>> cluster(np.array([[0.0], [5.0], [0.2], [5.1], [0.1]]), cutoff=1).labels.tolist()
+    [0, 1, 0, 1, 0]
+    """
+    return Clusters(make_clusters(inputs, Options.from_keywords(options, *CLUSTER_KINDS), client))

@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import kinetics, landscape, overlays, quality, style
+    from . import clusters, kinetics, landscape, overlays, quality, style
 
-__all__ = ["kinetics", "landscape", "overlays", "quality", "style"]
+__all__ = ["clusters", "kinetics", "landscape", "overlays", "quality", "style"]
 
 
 def __getattr__(name: str) -> ModuleType:
