@@ -20,7 +20,7 @@ def export(
     formula: Literal["sparse", "full"] = "sparse",
     energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Grid")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
+    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
 ) -> None:
     """Write a map for other programs, or as a PLUMED input that computes its coordinates.
 

@@ -18,36 +18,40 @@ def fes(
     columns: str | None = None,
     color_by: str | None = None,
     mark: list[str] | None = None,
+    cmap: str | None = None,
     errors: bool = False,
     basins: Annotated[bool, Parameter(negative="--no-basins")] = True,
     json: bool = False,
     energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
     surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Surface")] = None,
     finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Moved files")] = None,
-    table: Annotated[RowOptions | None, Parameter(name="*", group="Tables")] = None,
-    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Weights of tables")] = None,
+    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
+    table: Annotated[RowOptions | None, Parameter(name="*", group="Inputs other than a map")] = None,
+    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Their weights")] = None,
 ) -> None:
-    """Plot the free energy of a map, or of one or two columns of a table.
+    """Plot the free energy of a map, of observables of trajectories, or of columns of a table.
 
     Examples:
 
         mdmanifold fes cv.h5 --temperature 300 -o fes.pdf
+        mdmanifold fes run.xtc --top native.pdb --reference native.pdb --columns rmsd,rg
         mdmanifold fes COLVAR --columns phi,psi --bias-column metad.rbias --temperature 300
         mdmanifold fes --windows windows.dat --temperature 300 --errors
 
     Parameters
     ----------
     inputs
-        A saved map, or one or more tables. With --windows, none is needed.
+        A saved map, trajectories or tables. With --windows, none is needed.
     output
         The figure: PNG, PDF or SVG; or NAME.dat for a text grid. By default fes.png, or a free name like it.
     columns
-        One or two coordinates or columns, as names or numbers from 1, separated by a comma.
+        One or two coordinates, observables or columns, separated by a comma, as in cv1,cv3 or rmsd,rg.
     color_by
-        Draw the frames, coloured by time, replica, system, basin, or a feature or column such as "phi ALA2".
+        Draw the frames, coloured by time, replica, system, basin, or an observable or column such as rg or "phi ALA2".
     mark
         A structure to mark on the map: FILE, NAME=FILE or NAME=X,Y. May be repeated.
+    cmap
+        A matplotlib colour map, such as magma_r.
     errors
         Add an error map, a convergence plot, and the overlap of windows or temperatures.
     basins
@@ -66,7 +70,7 @@ def fes(
     (claim_grid if as_text else claim_figure)(destination.likely, inputs)
     found = Surface(analyse(inputs, columns, Options(source, energy, surface, finding, table, bias)))
     with destination.reserved() as path:
-        found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or ())
+        found.save(path, errors=errors, basins=basins, color_by=color_by, mark=mark or (), cmap=cmap)
     if json:
         written = {"grid" if as_text else "figure": str(path)}
         print(dumps(written | (found.basins().to_dict() if basins else {}) | found.to_dict(errors)))

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import mdtraj
     import pandas
     import xarray
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from mdmanifold.embedding.transformers import Transformer
@@ -151,6 +152,13 @@ class Result(Listed):
     def view(self, *, columns: str | None = None, **options: Any) -> Any:
         """A notebook widget: click on the map to see that frame."""
         return widget(self._analysis(columns, options))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The free-energy surface; only the frames, where they look biased."""
+        from mdmanifold.views import overview, style
+
+        with style.drawing_on(ax) as ax:
+            return overview.plot(self._overview, ax)
 
     def figure(self) -> "Figure":
         """The states, numbered, on the surface and on the layout of a kinetic map."""

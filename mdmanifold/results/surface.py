@@ -74,14 +74,17 @@ class Surface(Listed):
         basins: bool = False,
         color_by: str | np.ndarray | None = None,
         mark: Marks = (),
+        cmap: Any = None,
+        label: str | None = None,
     ) -> "Axes":
         """Draw the surface, on `ax` or on new axes.
 
         `basins` numbers the basins. `color_by` draws the frames instead, coloured by "time", "replica", "system",
         "basin", a feature as `explain` names it, or an array with a value per frame. `mark` takes structure files, or
-        a dictionary from names to files, trajectories or positions.
+        a dictionary from names to files, trajectories or positions. `cmap` is a matplotlib colour map, and `label`
+        that of the colour bar.
         """
-        return views.landscape.plot(self.analysis, ax, bool(basins), color_by, mark)
+        return views.landscape.plot(self.analysis, ax, bool(basins), color_by, mark, cmap, label)
 
     def plot_error(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the standard error of the surface."""

@@ -190,7 +190,9 @@ class Subject(ABC):
         names = [str(word).strip() for word in (columns.split(",") if isinstance(columns, str) else columns)]
         features = self.measure(names, np.arange(len(self.origin.frame))) if 0 < len(names) <= 2 else []
         if not features or len({each.name for each in features}) < len(names):
-            raise InputError(f"--columns is {columns!r}, but a surface takes one or two different ones, as in rmsd,rg.")
+            raise InputError(
+                f"--columns is {','.join(names)!r}, but a surface takes one or two different ones, as in rmsd,rg."
+            )
         self._in_every_row |= dict(zip(names, features, strict=True)) | {each.name: each for each in features}
         axes = tuple(replace(Coordinate.spanning(f.name, f.values, f.period), unit=f.unit) for f in features)
         return np.column_stack([each.values for each in features]), axes

@@ -208,3 +208,14 @@ def test_a_coordinate_is_said_to_follow_a_feature_only_if_it_does(ala2):
     rng = np.random.default_rng(0)
     shared = rng.normal(size=(3000, 1)) * 0.4 + rng.normal(size=(3000, 40))
     assert mm.embed(shared, method="pca").free_energy().analysis.follows == {}
+
+
+def test_a_map_whose_reference_is_gone_is_still_explained(data, tmp_path):
+    native = shutil.copy(data / "folding/native.pdb", tmp_path / "native.pdb")
+    files = {"inputs": data / "folding/folding.xtc", "top": data / "folding/native.pdb"}
+    result = mm.embed(**files, reference=native, stride=40, method="pca")
+    native.unlink()
+    assert result.explain()["cv1"]
+    assert result.plot().get_xlabel().startswith("cv1")
+    with pytest.raises(InputError, match="does not exist"):
+        result.feature("rmsd")

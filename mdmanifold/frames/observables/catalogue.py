@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -59,14 +60,12 @@ class Catalogue:
                 self._known[name] = self._define(name)
         return self._known[name]
 
-    def available(self, names: Sequence[str] = NAMES) -> list[Observable]:
-        """Those that the molecules have. A reference that cannot be read is still an error."""
+    def available(self, names: Sequence[str], strict: bool) -> list[Observable]:
+        """Those that the molecules have. If `strict`, a reference that cannot be used is still an error."""
         found = []
         for name in names:
-            try:
+            with suppress(_Lacking if strict else InputError):
                 found.append(self.find(name))
-            except _Lacking:
-                continue
         return [each for each in found if each is not None]
 
     def measure(self, wanted: Sequence[Observable], rows: np.ndarray) -> np.ndarray:
@@ -84,7 +83,7 @@ class Catalogue:
             for place, xyz, _ in whole.batches(distinct[part]):
                 system = self._system_of(distinct[part][place.start])
                 for column, (each, own) in enumerate(zip(wanted, places[system], strict=True)):
-                    values[place, column] = each.formulas[system](xyz.copy() if own is None else xyz.take(own, axis=1))
+                    values[place, column] = each.formulas[system](xyz if own is None else xyz.take(own, axis=1))
             return values
 
         parts = spans(len(distinct), 1 + _TASK_ATOMS // len(whole.repairs[0].carried))
@@ -139,8 +138,7 @@ class Catalogue:
             case "rmsd", []:
                 return self._rmsd()
             case "rg", []:
-                atoms = self._shared(self._measured.atoms)
-                return self._alike("rg", "nm", atoms, formulas.radius_of_gyration, f"rg is of {self._words(atoms[0])}.")
+                return self._rg()
             case "q", []:
                 return self._q()
             case "helix", []:
@@ -176,6 +174,12 @@ class Catalogue:
         definition = f"rmsd is from {source}, of {self._words(atoms[0][measured])}{fitted}."
         formula = partial(formulas.rmsd, reference=structure, fit=fit, measured=measured)
         return self._alike("rmsd", "nm", atoms, formula, definition)
+
+    def _rg(self) -> Observable:
+        atoms = self._shared(self._measured.atoms)
+        if atoms.shape[1] == 1:
+            raise _Lacking("One atom has no radius of gyration. Choose more with --select.")
+        return self._alike("rg", "nm", atoms, formulas.radius_of_gyration, f"rg is of {self._words(atoms[0])}.")
 
     def _q(self) -> Observable:
         from scipy.spatial import KDTree

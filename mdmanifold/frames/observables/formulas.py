@@ -1,4 +1,4 @@
-"""Each observable as a function of whole frames (frames, atoms, 3) in nm, which it may change."""
+"""Each observable as a function of whole frames (frames, atoms, 3) in nm."""
 
 from typing import Any
 
@@ -13,9 +13,8 @@ _STEEPNESS = 50.0  # per nm
 def rmsd(xyz: np.ndarray, reference: np.ndarray, fit: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """sqrt(mean |x - reference|^2) over the `measured` atoms, after the best superposition of the `fit` atoms."""
     centred = reference - reference[fit].mean(axis=0, dtype=np.float64)
-    superpose(xyz, fit, centred[fit])
-    xyz -= centred.astype(np.float32)
-    return _root_mean_square(xyz if len(measured) == xyz.shape[1] else xyz.take(measured, axis=1))
+    superpose(xyz := xyz.copy(), fit, centred[fit])
+    return np.sqrt(np.square(xyz[:, measured] - centred[measured]).sum(axis=2).mean(axis=1))
 
 
 def radius_of_gyration(xyz: np.ndarray) -> np.ndarray:
@@ -58,8 +57,3 @@ def _columns(xyz: np.ndarray, measure: Measure) -> np.ndarray:
     values = np.empty((len(xyz), len(measure.tuples)), np.float32)
     measure.fill(xyz, values)
     return values
-
-
-def _root_mean_square(vectors: np.ndarray) -> np.ndarray:
-    flat = vectors.reshape(len(vectors), -1)
-    return np.sqrt(np.einsum("ij,ij->i", flat, flat) / vectors.shape[1])

@@ -120,13 +120,11 @@ class Descriptions:
 
     def _readable(self, read: Callable[[], Found]) -> Found | None:
         """Files that have moved are no reason to withhold the populations. Those that the user names now must work."""
-        if self.problem:
-            return None
         try:
             with collected_warnings(withheld=True):
                 return read()
         except InputError as error:
-            if any(given is not None for given in vars(self._subject.asked).values()):
+            if any(given is not None for name, given in vars(self._subject.asked).items() if name != "observables"):
                 raise
             self.problem = str(error)
             return None

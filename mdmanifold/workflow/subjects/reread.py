@@ -72,9 +72,8 @@ class RereadSubject(Subject):
     def observable_sets(self, names: Sequence[str] | None = None) -> Iterator[FeatureSet]:
         if self.has_structures and (self.reference is not None or not self._is_small):
             own = {feature.name.casefold() for feature in self.supplied}
-            if found := self.catalogue.available(
-                [name for name in (NAMES if names is None else names) if name not in own]
-            ):
+            wanted = [name for name in (NAMES if names is None else names) if name not in own]
+            if found := self.catalogue.available(wanted, strict=self.asked.reference is not None):
                 yield self._as_set(found)
         yield from super().observable_sets()
 
