@@ -102,7 +102,7 @@ def _block_count(length: int, inefficiency: np.ndarray) -> int:
 def statistical_inefficiency(series: np.ndarray) -> float:
     """g = 1 + 2 sum of the autocorrelations of a series with mean zero, by Geyer's initial monotone sequence."""
     n = len(series)
-    covariance = np.fft.irfft(np.abs(np.fft.rfft(series, 2 * n)) ** 2)[:n]
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(series, 2 << n.bit_length())) ** 2)[:n]
     if n < 4 or covariance[0] < 1e-28:  # a constant, but for rounding
         return 1.0
     pairs = (covariance[0 : n - 1 : 2] + covariance[1::2]) / covariance[0]

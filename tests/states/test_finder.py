@@ -128,3 +128,10 @@ def test_labels_change_once_for_each_passage_between_cores(runs):
     assert np.array_equal(found[in_core], labels[in_core])
     for run in spans:
         assert np.count_nonzero(np.diff(found[run])) == np.count_nonzero(np.diff(labels[run][in_core[run]]))
+
+
+def test_slow_changes_within_a_side_do_not_hide_a_valley():
+    rng = np.random.default_rng(0)
+    fast, slow = rng.random(10_000) < 0.3, np.arange(10_000) // 2500 % 2
+    points = rng.normal(np.where(fast, -5, 30 * slow))[:, None]
+    assert len(mm.free_energy(points).basins()) == 3

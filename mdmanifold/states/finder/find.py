@@ -49,9 +49,8 @@ def find_states(
         nodes = hierarchy.cut(nodes, options.count or certain)
         found = _drawn(test, cells, nodes, points, cells.of_row)
     in_core = find_cores(*found, ensemble.origin.run_starts)
+    in_core |= (np.bincount(found.state, ensemble.weights * in_core) == 0)[found.state]  # or that state would vanish
     labels = found.state if ensemble.given is not None else core_to_core(found.state, in_core, ensemble.runs)
-    if len(np.unique(labels[cells.sample])) < len(nodes):  # --count has asked for a state that is only passed through
-        labels, in_core = found.state, np.ones_like(in_core)
     order = np.argsort(-np.bincount(labels, ensemble.weights), kind="stable")
     microstates, memberships = _microstates(found, cells, len(nodes))
     method = (

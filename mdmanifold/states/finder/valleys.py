@@ -17,11 +17,14 @@ SIGNIFICANT = 4.0
 
 _FAIR = 2000  # frames that stand for a side
 _PEAKED = 1.1  # a skewed well's peak, over the density of its middle quarter
+_REACHES = np.inf, 0.8, 0.4  # separations
+_STRAIGHT = 0.9  # a cosine, above which foreshortening is less than any valley
 _BINS = 32
 """From half a separation before one group's mean to half a separation beyond the other's."""
 _START, _STOP = np.array([(at, at + n) for n in (1, 2, 4, 8, 14) for at in range(0, _BINS - n + 1, 1 + n // 4)]).T
 _WINDOWS = 1.0 * ((_START[:, None] < np.arange(_BINS + 2)) & (np.arange(_BINS + 2) <= _STOP[:, None]))
-_WIDTH = (_STOP - _START) / (_BINS / 2)
+_LOWER, _UPPER = _START / (_BINS / 2) - 0.5, _STOP / (_BINS / 2) - 0.5
+_WIDTH = _UPPER - _LOWER
 _BETWEEN = np.flatnonzero((_START >= _BINS // 4 - 2) & (_STOP <= 3 * _BINS // 4 + 2))
 _ON_SIDE = _START[_BETWEEN, None] >= _STOP, _STOP[_BETWEEN, None] <= _START
 
@@ -96,16 +99,21 @@ class ValleyTest:
         along = points @ axis
         bins = np.clip(np.floor((along + 0.5) * (_BINS / 2)) + 1, 0, _BINS + 1).astype(np.intp)
         mass, squares = (_WINDOWS @ np.bincount(bins, each, _BINS + 2) for each in (weights, weights**2))
-        at_most, floor = self._best_valley(mass, squares, (1, 1), (np.inf, np.inf), np.empty((len(mass), 0)))
+        at_most, floor = self._best_valley(
+            mass, squares, np.ones((2, len(mass))), (np.inf, np.inf), np.empty((len(mass), 0))
+        )
         if at_most < SIGNIFICANT:  # even if every frame were independent; the rest only ranks such pairs
             return at_most / 2
-        middle = (_START[floor] + _STOP[floor]) / _BINS - 0.5
-        pass_, deviation = points[_WINDOWS[floor, bins] > 0], np.linalg.norm(second.mean - first.mean) / separation
+        middle = (_LOWER[floor] + _UPPER[floor]) / 2
+        pass_, step = points[_WINDOWS[floor, bins] > 0], (second.mean - first.mean) / separation
         order = np.argsort(rows, kind="stable")
         sides = order[along[order] < middle], order[along[order] >= middle]
-        inefficiencies = [_inefficiency(along[side], self._strata[rows[side]]) for side in sides]
+        inefficiencies = [
+            _inefficiencies(abs(along[side] - middle), self._strata[rows[side]], reach)
+            for side, reach in zip(sides, (middle - _LOWER, _UPPER - middle), strict=True)
+        ]
         ceilings = [
-            separation * _narrowest_section(points[side], weights[side], pass_, deviation) if bends else np.inf
+            separation * _narrowest_section(points[side], weights[side], pass_, step) if bends else np.inf
             for side in sides
         ]
         errors = np.reshape([np.bincount(bins, weights * e, _BINS + 2) for e in self._errors[rows].T], (-1, _BINS + 2))
@@ -116,7 +124,7 @@ class ValleyTest:
         self,
         mass: np.ndarray,
         squares: np.ndarray,
-        inefficiencies: Sequence[float],
+        inefficiencies: Iterable[np.ndarray],
         ceilings: Sequence[float],
         errors: np.ndarray,
     ) -> tuple[float, int]:
@@ -141,7 +149,7 @@ class ValleyTest:
                 return 0.0, 0
             deviance = _deviance(mass[peaks] / unit[peaks], width / unit[peaks], low / low_unit, low_width / low_unit)
             depth = np.log(mass[peaks] / width) - np.log(low / low_width + 1e-300)
-            deviance = np.where(rises, deviance, 0) / inefficiency
+            deviance = np.where(rises, deviance, 0) / inefficiency[peaks]
             deviance /= 1 + deviance * variance / np.where(rises, depth, 1) ** 2  # the two variances add
             evidence = np.minimum(evidence, deviance.max(axis=1))
         return float(max(evidence.max(), 0) ** 0.5), _BETWEEN[evidence.argmax()]
@@ -153,14 +161,22 @@ def _deviance(count: np.ndarray, exposure: np.ndarray, other: np.ndarray, other_
     return 2 * (count * np.log(count / (rate * exposure)) + other * np.log(other / (rate * other_exposure) + 1e-300))
 
 
-def _inefficiency(series: np.ndarray, strata: np.ndarray) -> float:
-    """Within one side, so that a single long stay counts for as often as it goes to and fro."""
-    means = np.bincount(strata, series) / np.maximum(np.bincount(strata), 1)
-    return statistical_inefficiency(series - means[strata]) if len(series) else 1.0
+def _inefficiencies(distances: np.ndarray, strata: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Per window of a side: how many frames are worth one, given how far it reaches from the valley.
+
+    Only the motion between the two counts. So one long stay counts for as often as it goes to and fro, and slow
+    changes farther out do not hide a valley.
+    """
+    found = np.empty(len(reach))
+    for limit in _REACHES:
+        series, own = distances[distances <= limit], strata[distances <= limit]
+        means = np.bincount(own, series) / np.maximum(np.bincount(own), 1)
+        found[reach <= limit] = statistical_inefficiency(series - means[own]) if len(series) else 1
+    return found
 
 
-def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, deviation: float) -> float:
-    """The weight per `deviation` through the middle of a side, where it is cut across its length.
+def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, step: np.ndarray) -> float:
+    """The weight per `step`, one standard deviation from side to side, where a side is cut across its length.
 
     A bent well, such as a ring, is foreshortened on the axis, which piles its frames up. But it is no better connected
     there than across the supposed valley. Length that it shares with the pass does not count.
@@ -172,6 +188,7 @@ def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarra
     covariances, chord = [np.cov(fair.T), np.cov(pass_.T)], fair.mean(axis=0) - pass_.mean(axis=0)
     lengthwise = np.vstack([np.linalg.eigh(covariances)[1][..., -1], chord / np.linalg.norm(chord)])
     own, shared = np.einsum("di,kij,dj->kd", lengthwise, covariances, lengthwise)
-    along = lengthwise @ fair.T / np.sqrt(np.minimum(own, np.maximum(shared, deviation**2)) + 1e-300)[:, None]
+    along = lengthwise @ fair.T / np.sqrt(np.minimum(own, np.maximum(shared, step @ step)) + 1e-300)[:, None]
     reach = np.quantile(abs(along - np.median(along, axis=1, keepdims=True)), 0.25, axis=1)
-    return _PEAKED * cumulative[-1] / 8 / max(reach.max(), 1e-12)
+    bent = abs(lengthwise @ step) < _STRAIGHT * np.linalg.norm(step)
+    return _PEAKED * cumulative[-1] / 8 / reach[bent].max(initial=1e-12)
