@@ -6,6 +6,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from mdmanifold.embedding.estimator import fixed_signs
 
 _DENSE_LIMIT = 200
+_FEW_POINTS = 64
 
 
 def classical_scaling(
@@ -36,3 +37,11 @@ def classical_scaling(
     centre = squares @ weights
     projection *= fixed_signs(squares @ projection.T - centre @ projection.T, weights)[:, None]
     return variances, projection, centre
+
+
+def rough_scaling(distances: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """(count, points) coordinates from (points, points) distances: a few points are scaled, the rest triangulated."""
+    few = np.arange(0, len(distances), 1 + len(distances) // max(_FEW_POINTS, 8 * count))
+    squares = distances[few].astype(float) ** 2
+    _, projection, centre = classical_scaling(squares[:, few], weights[few], count)
+    return projection @ (squares - centre[:, None])

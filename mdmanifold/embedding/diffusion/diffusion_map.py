@@ -8,10 +8,11 @@ import numpy as np
 from mdmanifold.distances.block import Block, Triangle
 from mdmanifold.distances.landmarks import DEFAULT_COUNT, Landmarks
 from mdmanifold.distances.rows import Rows
+from mdmanifold.embedding.classical import rough_scaling
 from mdmanifold.embedding.diffusion import bandwidth as widths
-from mdmanifold.embedding.diffusion.coordinate_choice import marks_outliers, without_repeats
+from mdmanifold.embedding.diffusion.coordinate_choice import Choice, localised, transient, without_repeats
 from mdmanifold.embedding.diffusion.walk import GUARD_VECTORS, Kernel, solve_walk
-from mdmanifold.embedding.estimator import Placement
+from mdmanifold.embedding.estimator import Placement, fixed_signs
 from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding, groups_note
 from mdmanifold.embedding.outliers import are_few
 from mdmanifold.errors import InputError
@@ -36,7 +37,8 @@ class DiffusionMap(LandmarkEmbedding):
         K = exp(-D^2 / h), and "auto" takes the h at which the sum of K grows fastest.
     alpha : 0 keeps the influence of the sampled density, 1 removes it, and 0.5 mimics diffusion in the free energy.
     diffusion_time : steps of the walk.
-    skip_harmonics : pass over eigenvectors that are functions of earlier ones.
+    skip_harmonics : pass over eigenvectors that are functions of earlier ones, and of those with nearly equal
+        eigenvalues take the mixture that adds most to the map. Without it the coordinates are plain eigenvectors.
     metric : "euclidean", "rmsd" or "precomputed".
     periods : of Euclidean features: one for all, or one each with 0 where not periodic.
     n_landmarks : "auto" (all of up to 2,048 samples, else that many), a number, or "all".
@@ -89,15 +91,16 @@ class DiffusionMap(LandmarkEmbedding):
     def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         if self.bandwidth == "local" or not self._set_bandwidth(distances, required=not self._holds_triangle(rows)):
             self._set_local_scales(distances)
+        self._positions = rough_scaling(distances.values, np.where(self.outlier_, 1e-30, landmarks.shares), 16).T
         kernel = self._to_kernel(distances, self.factors_).values.astype(float)
         # A landmark's own frames do not lie on it. Taking them to would slow the walk, and mix close eigenvectors.
         np.fill_diagonal(kernel, np.exp(-((landmarks.radii * self.factors_) ** 2)) + self.tail_)
         for attempt in range(_OUTLIER_ROUNDS):
-            localised = self._solve(kernel, rows, 4 * self.n_components + 6)
-            if not localised.any() or attempt == _OUTLIER_ROUNDS - 1:
+            marks = self._solve(kernel, rows, 4 * self.n_components + 6)
+            if not marks.any() or attempt == _OUTLIER_ROUNDS - 1:
                 break
             # Outliers also distort the other vectors near them, so solve again without them.
-            sizes = abs(self._candidates[:, localised]) * ~self.outlier_[:, None]
+            sizes = abs(self._candidates[:, marks]) * ~self.outlier_[:, None]
             self.outlier_ |= (sizes > 0.2 * sizes.max(axis=0)).any(axis=1)
         if self.spectrum_[0] > 0.999:
             kept = ~self.outlier_
@@ -166,7 +169,7 @@ class DiffusionMap(LandmarkEmbedding):
         walk = solve_walk(kernel, np.where(self.outlier_, 0, self.landmark_weights_), self.alpha, count, start)
         self.attraction_, self.spectrum_, self._candidates = walk.attraction, walk.values, walk.vectors
         real = walk.values > 0
-        step, counts = self._stepper(walk.vectors), np.where(self.outlier_, 0, self.landmark_counts_)
+        counts = np.where(self.outlier_, 0, self.landmark_counts_)
 
         def values_after(points: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
             later = rows.later(self.landmark_index_[points], lag)
@@ -174,28 +177,36 @@ class DiffusionMap(LandmarkEmbedding):
                 position = np.full(len(rows) + 1, -1)
                 position[self.landmark_index_] = np.arange(len(counts))
                 return points[position[later] >= 0], walk.vectors[position[later][position[later] >= 0]]
-            points, later = points[later >= 0], later[later >= 0]
+            points, later, step = points[later >= 0], later[later >= 0], self._stepper(walk.vectors)
             blocks = ordered_map(lambda span: step(self._targets.block(rows[later[span]]))[0], spans(len(later), 96))
             return points, np.vstack([walk.vectors[:0], *blocks]) / np.where(real, walk.values, 1)
 
-        few = transient = np.zeros_like(real)
+        def choose(usable: np.ndarray) -> Choice:
+            if self.skip_harmonics:
+                return without_repeats(walk, usable, self.n_components, self._positions)
+            return Choice(np.flatnonzero(usable)[: self.n_components].tolist(), np.eye(len(usable)))
+
+        rare = few = np.zeros_like(real)
         if self.bandwidth_ is None or self.bandwidth == "auto":
-            few, transient = marks_outliers(walk.vectors, counts, values_after)
-        usable = real & ~few & ~transient
-        chosen = np.flatnonzero(usable).tolist()
-        if self.skip_harmonics:
-            chosen = without_repeats(walk, usable, self.n_components)
+            rare, few = localised(walk.vectors, counts)
+        choice = choose(usable := real & ~few)
+        if (rare & choice.used).any():  # only then is it worth reading more frames
+            choice = choose(usable := usable & ~transient(walk.vectors, counts, rare, values_after))
+        chosen, self._used = choice.columns, choice.used
         self.independent_ = len(chosen)
         rest = [column for column in np.argsort(~usable, kind="stable").tolist() if column not in chosen]
         self.chosen_ = np.array([*chosen, *rest][: self.n_components])
-        self.eigenvalues_, self.vectors_ = walk.values[self.chosen_], walk.vectors[:, self.chosen_]
+        mixtures = choice.mixtures[:, self.chosen_]
+        self.eigenvalues_, self.vectors_ = walk.values @ mixtures**2, walk.vectors @ mixtures
+        self.vectors_ *= fixed_signs(self.vectors_, walk.stationary)
         if len(chosen) < self.n_components:
             return real & ~usable
         return few & (np.arange(len(few)) < self.chosen_.max())
 
     def _triangle_kernel(self, data: np.ndarray, weights: np.ndarray) -> tuple[Triangle, np.ndarray]:
         """Make every frame a landmark. Return their kernel, and the present eigenvectors extended to them."""
-        count = int(min(self.chosen_.max() + 1 + GUARD_VECTORS, np.count_nonzero(self.spectrum_)))
+        last = max([self.chosen_.max() + GUARD_VECTORS, *np.flatnonzero(self._used)])
+        count = int(min(last + 1, np.count_nonzero(self.spectrum_)))
         step, targets, n = self._stepper(self._candidates[:, :count]), self._targets, len(data)
 
         def extend(span: slice) -> tuple[np.ndarray, ...]:
@@ -205,6 +216,7 @@ class DiffusionMap(LandmarkEmbedding):
         parts = ordered_map(extend, spans(n, targets.block_height))
         owner, start, self.factors_ = map(np.concatenate, zip(*parts, strict=True))
         self.exact_, self.spacing_, self.outlier_ = True, self.spacing_[owner], self.outlier_[owner]
+        self._positions = self._positions[owner]
         if self.bandwidth == "local":
             self.scale_masses_ = np.bincount(self.landmark_index_, self.scale_masses_, n)
         elif self.bandwidth_ is None:  # too small for the landmarks, it may still join all the frames

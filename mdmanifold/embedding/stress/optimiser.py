@@ -6,11 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from mdmanifold.distances.stress import Stress
-from mdmanifold.embedding.classical import classical_scaling
+from mdmanifold.embedding.classical import rough_scaling
 from mdmanifold.parallel import ordered_map
 from mdmanifold.progress import track
 
-_START_POINTS = 64
 _ATTEMPTS = 8
 _MEMORY = 8  # of L-BFGS
 
@@ -28,7 +27,8 @@ def anneal(problem: Stress, components: int, rng: np.random.Generator) -> np.nda
     made, and the best of them is warmed again and cooled slowly.
     """
     extent = float(np.quantile(problem.targets.values[:: 1 + len(problem.targets) // 16], 0.95))
-    start, quick = _classical_start(problem, components), extent * np.geomspace(0.35, 0.01, 1000)
+    start = rough_scaling(problem.targets.values, problem.weights, components)
+    quick = extent * np.geomspace(0.35, 0.01, 1000)
 
     def attempt(seed: np.random.Generator) -> tuple[float, np.ndarray]:
         coordinates = _cool(problem, start, quick, seed)
@@ -37,15 +37,6 @@ def anneal(problem: Stress, components: int, rng: np.random.Generator) -> np.nda
     least, best = min(ordered_map(attempt, rng.spawn(_ATTEMPTS)), key=lambda result: result[0])
     cooled = _cool(problem, best, extent * np.geomspace(0.2, 0.015, 14_000), rng)
     return start if problem.evaluate(start)[0] < least / 2 else cooled  # flat data are already mapped exactly
-
-
-def _classical_start(problem: Stress, components: int) -> np.ndarray:
-    """Classical scaling of a few points, with the rest triangulated."""
-    n = len(problem.targets)
-    few = np.arange(0, n, 1 + n // max(_START_POINTS, 8 * components))
-    squares = problem.targets.values[few].astype(float) ** 2
-    _, projection, centre = classical_scaling(squares[:, few], problem.weights[few], components)
-    return projection @ (squares - centre[:, None])
 
 
 def _cool(problem: Stress, start: np.ndarray, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
