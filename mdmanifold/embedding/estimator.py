@@ -68,7 +68,7 @@ class Embedding(ABC):
         """Fit to rows that need not be in memory, and place them all."""
         self._start(rows)
         with single_threaded_blas():
-            placement = self._fit_rows(rows, _checked_weights(weights, len(rows)))
+            placement = self._fit_rows(rows, checked_weights(weights, len(rows)))
         self.embedding_ = placement.cv
         return placement
 
@@ -81,16 +81,11 @@ class Embedding(ABC):
         self.notes_: list[str] = []
 
     def place_rows(self, rows: Rows) -> Placement:
-        whole: list[Any] = []
-        pieces, model = rows.pieces(), type(self).from_tree(self.to_tree())  # only the model travels to a cluster
-        starts = range(0, len(rows), rows.piece_size)
-        with single_threaded_blas():
-            parts = rows.map(partial(_place, model, self._space()), pieces, starts, label="Placing frames")
-            for piece, part in zip(pieces, parts, strict=True):
-                whole = whole or [np.empty((len(rows), *each.shape[1:]), each.dtype) for each in part]
-                for array, values in zip(whole, part, strict=True):
-                    array[piece] = values
-        return Placement(*whole)
+        return Placement(*collect(rows, partial(_place, self._bare(), self._space())))
+
+    def _bare(self) -> Self:
+        """Only the model, to travel to a cluster."""
+        return type(self).from_tree(self.to_tree())
 
     def _space(self) -> SpaceOfRows | None:
         return self.space
@@ -117,6 +112,18 @@ class Embedding(ABC):
     @property
     def distance(self) -> Metric:
         return Metric(self.metric, None if self.periods is None else np.asarray(self.periods, float))
+
+
+def collect(rows: Rows, function: Callable[[np.ndarray, int], list[np.ndarray]]) -> list[np.ndarray]:
+    """For all rows: the arrays that `function` gives for a chunk of them and the number of its first."""
+    whole: list[np.ndarray] = []
+    pieces, starts = rows.pieces(), range(0, len(rows), rows.piece_size)
+    with single_threaded_blas():
+        for piece, part in zip(pieces, rows.map(function, pieces, starts, label="Placing frames"), strict=True):
+            whole = whole or [np.empty((len(rows), *each.shape[1:]), each.dtype) for each in part]
+            for array, values in zip(whole, part, strict=True):
+                array[piece] = values
+    return whole
 
 
 def _place(model: Embedding, space: SpaceOfRows | None, data: np.ndarray, first_row: int) -> list[np.ndarray]:
@@ -151,7 +158,7 @@ def fixed_signs(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where(np.where(symmetric, coordinates[first_clear, np.arange(len(skew))], skew) < 0, -1.0, 1.0)
 
 
-def _checked_weights(weights: Any, n_rows: int) -> np.ndarray:
+def checked_weights(weights: Any, n_rows: int) -> np.ndarray:
     if weights is None:
         return np.broadcast_to(1.0, n_rows)
     weights = np.asarray(weights, float)

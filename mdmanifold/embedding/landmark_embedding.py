@@ -1,9 +1,9 @@
 """Methods that work on distances: each supplies "fit these landmarks" and "place this block"."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
@@ -15,9 +15,17 @@ from mdmanifold.distances.metrics import Metric, Targets
 from mdmanifold.distances.pseudo_atoms import with_pseudo_atoms
 from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding import outliers
-from mdmanifold.embedding.estimator import Embedding, Placement, draw_seed, require_landmarks
+from mdmanifold.embedding.estimator import (
+    Embedding,
+    Placement,
+    SpaceOfRows,
+    checked_weights,
+    collect,
+    draw_seed,
+    require_landmarks,
+)
 from mdmanifold.errors import InputError, require_memory
-from mdmanifold.parallel import spans
+from mdmanifold.parallel import single_threaded_blas, spans
 
 BlockPlacer = Callable[[Block], tuple[np.ndarray, np.ndarray]]
 """From a block of distances to the landmarks, which it may overwrite, to coordinates and misfits."""
@@ -53,12 +61,12 @@ class LandmarkEmbedding(Embedding):
         super().check_settings()
         require_landmarks(self.n_landmarks)
 
-    def _landmark_count(self, n_rows: int) -> int:
+    def landmark_count(self, n_rows: int) -> int:
         return min(n_rows, int({"auto": DEFAULT_COUNT, "all": n_rows}.get(str(self.n_landmarks), self.n_landmarks)))
 
     def check_size(self, shape: tuple[int, ...]) -> None:
         super().check_size(shape)
-        n_rows, count = shape[0], self._landmark_count(shape[0])
+        n_rows, count = shape[0], self.landmark_count(shape[0])
         job = f"An exact map of {count:,} frames" if count == n_rows else f"A map on {count:,} landmarks"
         remedy = f"Use fewer landmarks: the default, {DEFAULT_COUNT:,}, suits any number of frames."
         held = count * (12 * prod(shape[1:]) if self.metric != "precomputed" else 0)
@@ -68,7 +76,7 @@ class LandmarkEmbedding(Embedding):
         return count**2 * max(self._bytes_per_pair, 0 if exact else 9)
 
     def _fit_rows(self, rows: Rows, weights: np.ndarray) -> Placement:
-        self.fit_landmarks(self._choose(self._landmark_count(len(rows)), rows, weights), rows)
+        self.fit_landmarks(self._choose(self.landmark_count(len(rows)), rows, weights), rows)
         return self.place_rows(rows)
 
     def _choose(self, count: int, rows: Rows, weights: np.ndarray) -> Landmarks:
@@ -116,17 +124,45 @@ class LandmarkEmbedding(Embedding):
         return outliers.landmark_cutoffs(self.spacing_, self.outlier_), self._block_placer()
 
     def place(self, data: np.ndarray) -> Placement:
-        n, targets, (cutoffs, place_block) = len(data), self._targets, self._prepared
-        out = Placement(np.empty((n, self.n_components)), np.empty(n, np.float32), np.empty(n, bool))
-        for span in spans(n, targets.block_height):
-            block = targets.block(data[span])
-            closest, gap = block.nearest()
-            out.outside[span] = gap[:, 0] > cutoffs[closest[:, 0]]
-            out.cv[span], out.misfit[span] = place_block(block)
-        return out
+        return Placement(*_place_on([self], None, data, 0))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
+
+def embed_together(maps: Sequence[LandmarkEmbedding], rows: Rows, weights: np.ndarray | None) -> list[Placement]:
+    """As `embed_rows` of each, with one choice of landmarks and one pass of distances to them.
+
+    The maps agree in their metric, seed and number of landmarks, which is less than that of the rows.
+    The `space` is that of the first.
+    """
+    first, count = maps[0], maps[0].landmark_count(len(rows))
+    for each in maps:
+        each._start(rows)
+    with single_threaded_blas():
+        landmarks = first._choose(count, rows, checked_weights(weights, len(rows)))
+        for each in maps:
+            each.seed_, each.exact_, each.pseudo_atoms_ = first.seed_, first.exact_, first.pseudo_atoms_
+            each.fit_landmarks(landmarks, rows)
+    arrays = collect(rows, partial(_place_on, [each._bare() for each in maps], first.space))
+    return [Placement(*arrays[at : at + 3], *arrays[3 * len(maps) :]) for at in range(0, 3 * len(maps), 3)]
+
+
+def _place_on(
+    maps: Sequence[LandmarkEmbedding], space: SpaceOfRows | None, data: np.ndarray, first_row: int
+) -> list[np.ndarray]:
+    """The cv, misfit and outside of each of some maps with the same landmarks, then any space."""
+    n, targets = len(data), maps[0]._targets
+    outs = [[np.empty((n, each.n_components)), np.empty(n, np.float32), np.empty(n, bool)] for each in maps]
+    for span in spans(n, targets.block_height):
+        block = targets.block(data[span])
+        closest, gap = block.nearest()
+        for each, (cv, misfit, outside) in zip(maps, outs, strict=True):
+            cutoffs, place_block = each._prepared
+            outside[span] = gap[:, 0] > cutoffs[closest[:, 0]]
+            cv[span], misfit[span] = place_block(block if each is maps[-1] else Block.of(block.values))
+    arrays = [array for out in outs for array in out]
+    return arrays if space is None else [*arrays, space(data, first_row).astype(np.float32, copy=False)]
 
 
 def groups_note(group: np.ndarray, counts: np.ndarray) -> list[str]:

@@ -1,12 +1,14 @@
 """Several methods on one reading of the data."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mdmanifold.distances.mapped import MappedRows
+from mdmanifold.embedding.landmark_embedding import LandmarkEmbedding, embed_together
 from mdmanifold.embedding.quality import TrueDistances
 from mdmanifold.embedding.registry import METHODS
 from mdmanifold.errors import InputError, collected_warnings
@@ -54,9 +56,13 @@ def _fit_all(
         results: dict[str, Record] = {}
         errors = []
         notes = [*source.notes(), *weighing.notes]
+        shared = {}
+        for kind, material in materials.items():
+            with suppress(InputError):  # fitted one by one, they will show which it was
+                shared |= _fit_on_landmarks([plan for plan in plans if plan.needs_columns(job) == kind], material)
         for plan in plans:
             try:
-                record, own = plan.fit(materials[plan.needs_columns(job)])
+                record, own = shared.get(plan.method) or plan.fit(materials[plan.needs_columns(job)])
             except InputError as error:
                 errors.append(error)
                 notes.append(f"{METHODS[plan.method].title} was left out: {error}")
@@ -66,6 +72,20 @@ def _fit_all(
     if not results:
         raise errors[0]
     return results, notes
+
+
+def _fit_on_landmarks(plans: list[Plan], material: Material) -> dict[str, tuple[Record, list[str]]]:
+    """As `Plan.fit`, for those of the methods that can share their landmarks and the distances to them."""
+    maps = [(plan, each) for plan in plans if isinstance(each := plan.estimator(material.frames), LandmarkEmbedding)]
+    if len(maps) < 2 or len(material.rows) <= maps[0][1].landmark_count(len(material.rows)):
+        return {}
+    maps[0][1].space = material.space.dithered
+    placements = embed_together([each for _, each in maps], material.rows, material.weights)
+    material.points = placements[0].space
+    return {
+        plan.method: (plan.record(material, each, placement), each.notes_)
+        for (plan, each), placement in zip(maps, placements, strict=True)
+    }
 
 
 def _as_frames(aligned: np.ndarray) -> np.ndarray:

@@ -73,20 +73,22 @@ class DiffusionMap(LandmarkEmbedding):
         return 2.1 * count**2 if exact and count > _SQUARE_LIMIT else super()._memory(count, exact)
 
     def _holds_triangle(self, rows: Rows) -> bool:
-        return _SQUARE_LIMIT < len(rows) <= self._landmark_count(len(rows))
+        return _SQUARE_LIMIT < len(rows) <= self.landmark_count(len(rows))
 
     def _fit_rows(self, rows: Rows, weights: np.ndarray) -> Placement:
         if not self._holds_triangle(rows):
-            placement = super()._fit_rows(rows, weights)
-        else:  # coarse to fine: landmarks give the scales, the outliers and a start
-            self.fit_landmarks(self._choose(DEFAULT_COUNT, rows, weights), rows)
-            kernel, start = self._triangle_kernel(rows[:], weights)
-            self._solve(kernel, rows, start.shape[1], start)
-            sums = kernel @ self._weighted(self._moments()).T
-            placement = Placement(*self._from_moments(sums[:, 1:] / sums[:, :1]), self.outlier_)
+            return super()._fit_rows(rows, weights)
+        # Coarse to fine: landmarks give the scales, the outliers and a start.
+        self.fit_landmarks(self._choose(DEFAULT_COUNT, rows, weights), rows)
+        kernel, start = self._triangle_kernel(rows[:], weights)
+        self._solve(kernel, rows, start.shape[1], start)
+        self._note_repeats()
+        sums = kernel @ self._weighted(self._moments()).T
+        return Placement(*self._from_moments(sums[:, 1:] / sums[:, :1]), self.outlier_)
+
+    def _note_repeats(self) -> None:
         if self.independent_ < self.n_components:
             self.notes_.append(f"The coordinates after cv{self.independent_} only repeat earlier ones.")
-        return placement
 
     def _fit_landmarks(self, landmarks: Landmarks, distances: Block, rows: Rows) -> None:
         if self.bandwidth == "local" or not self._set_bandwidth(distances, required=not self._holds_triangle(rows)):
@@ -105,6 +107,8 @@ class DiffusionMap(LandmarkEmbedding):
         if self.spectrum_[0] > 0.999:
             kept = ~self.outlier_
             self.notes_ += groups_note(widths.linked_groups(kernel[kept][:, kept]), landmarks.counts[kept])
+        if not self._holds_triangle(rows):
+            self._note_repeats()
 
     def _set_local_scales(self, distances: Block) -> None:
         self.bandwidth_: float | None = None

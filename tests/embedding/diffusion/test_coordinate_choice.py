@@ -1,3 +1,4 @@
+import mdtraj
 import numpy as np
 import pytest
 
@@ -34,10 +35,9 @@ def test_vectors_with_distinct_eigenvalues_are_left_as_they_are():
     np.testing.assert_array_equal(coordinates([0.99, 0.96, 0.94], 0.7)[1].mixtures, np.eye(3))
 
 
-def test_other_landmarks_give_the_same_axes_of_a_ring_that_is_nearly_round():
-    rng = np.random.default_rng(0)
-    angles = rng.uniform(0, 2 * np.pi, 3000)
-    ring = np.column_stack([1.2 * np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.02, (3000, 2))
-    for seed in range(4):
-        cv = mm.DiffusionMap(n_landmarks=300, random_state=seed).fit_transform(ring)
-        assert abs(np.corrcoef(cv.T, ring.T).diagonal(2)).min() > 0.95
+def test_landmarks_and_all_frames_agree_where_two_eigenvalues_are_close(data):
+    with mdtraj.open(str(data / "folding/folding.xtc")) as file:
+        frames = file.read(4200)[0]
+    first, second = (mm.DiffusionMap(metric="rmsd", n_landmarks=count).fit(frames) for count in ("auto", "all"))
+    assert second.spectrum_[1] - second.spectrum_[2] < 0.05
+    assert abs(np.corrcoef(first.embedding_.T, second.embedding_.T).diagonal(2)).min() > 0.99
