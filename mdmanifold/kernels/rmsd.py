@@ -210,6 +210,14 @@ def precise_rmsd(frames: np.ndarray, row: int, targets: np.ndarray, column: int,
 
 
 @kernel
+def rmsd_to_first(frames: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+    """Of each frame from the first target. Both come from `centre`."""
+    scratch = np.empty(9)
+    for row in range(len(frames)):
+        out[row] = precise_rmsd(frames, row, targets, 0, scratch)
+
+
+@kernel
 def rmsd_block(
     frames: np.ndarray,
     norms: np.ndarray,

@@ -12,6 +12,9 @@ _STEEPNESS = 50.0  # per nm
 
 def rmsd(xyz: np.ndarray, reference: np.ndarray, fit: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """sqrt(mean |x - reference|^2) over the `measured` atoms, after the best superposition of the `fit` atoms."""
+    if len(fit) == len(measured) == xyz.shape[1]:  # the RMSD itself is found far sooner than the rotation
+        kernels.rmsd_to_first(_centred(xyz)[0], _centred(reference[None])[0], values := np.empty(len(xyz)))
+        return values
     centred = reference - reference[fit].mean(axis=0, dtype=np.float64)
     superpose(xyz := xyz.copy(), fit, centred[fit])
     return np.sqrt(np.square(xyz[:, measured] - centred[measured]).sum(axis=2).mean(axis=1))

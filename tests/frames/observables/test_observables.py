@@ -134,3 +134,14 @@ def test_rg_keeps_its_digits_far_from_the_origin():
 )
 def test_labels_come_apart_as_they_were_joined(labels):
     assert split_labels("-".join(labels)) == split_labels(" - ".join(labels)) == labels
+
+
+@pytest.mark.parametrize("n_atoms", [2, 3, 50])
+def test_rmsd_is_kabschs_also_of_mirror_images_and_copies(n_atoms):
+    xyz = np.random.default_rng(0).normal(3, 1, (6, n_atoms, 3)).astype(np.float32)
+    xyz[1], atoms = xyz[0] * [-1, 1, 1], np.arange(n_atoms)
+    centred = xyz - xyz.mean(axis=1, keepdims=True, dtype=float)
+    left, singular, right = np.linalg.svd(centred.transpose(0, 2, 1) @ centred[0])
+    singular[:, 2] *= np.linalg.det(left @ right)
+    squares = (centred**2 + centred[0] ** 2).sum(axis=(1, 2)) - 2 * singular.sum(axis=1)
+    assert formulas.rmsd(xyz, xyz[0], atoms, atoms) == pytest.approx(np.sqrt(squares.clip(0) / n_atoms), abs=1e-5)
