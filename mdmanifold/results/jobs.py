@@ -50,7 +50,7 @@ def cluster(inputs: Any, *, client: Any = None, **options: Any) -> Clusters:
     """Cluster trajectories or tables, by a `cutoff` (Daura's method) or a `count` (weighted medoids).
 
     Frames are compared by their RMSD in nm, or by the Euclidean distance of their `features` or columns. It also takes
-    `listed`, `resample`, and `embed`'s input, energy, bias and running options.
+    `mass_weighted`, `listed`, `resample`, and `embed`'s input, energy, bias and running options.
 
     >>> import numpy as np
     >>> cluster(np.array([[0.0], [5.0], [0.2], [5.1], [0.1]]), cutoff=1).labels.tolist()

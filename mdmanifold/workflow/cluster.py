@@ -1,5 +1,6 @@
 """From inputs to clusters, and their analysis."""
 
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -40,7 +41,9 @@ class ClusterAnalysis(Analysis):
         asked = options[ClusterOptions]
         super().__init__(subject, options.replaced(BasinOptions(resample=asked.resample)))
         self._asked = asked
-        self._number(self._clustered(), subject.ensemble)
+        found = self._clustered()
+        found = replace(found, method=found.method + " Atoms counted by their mass." * asked.mass_weighted)
+        self._number(found, subject.ensemble)
         if (settled := at_equilibrium(self._states).ensemble).flows:
             self._number(self.clustering, settled)
 
@@ -92,7 +95,8 @@ def make_clusters(inputs: Any, options: Options, client: Any = None) -> ClusterA
     with collected_warnings() as messages:
         job = Job(inputs, options)
         with job.running(client) as client:
-            subject = ClusteredSubject(job, wanted_energy(options[BiasOptions], options[EnergyOptions]).unit(), client)
+            unit = wanted_energy(options[BiasOptions], options[EnergyOptions]).unit()
+            subject = ClusteredSubject(job, unit, options[ClusterOptions].mass_weighted, client)
             analysis = ClusterAnalysis(subject, options)
     subject.warnings = tuple(messages)
     return analysis

@@ -36,6 +36,17 @@ def test_the_clusters_and_middle_structures_of_gromacs(folding, cutoff, sizes, m
     assert (found.sizes[:5].tolist(), [each.time for each in found[:5]]) == (sizes, middles)
 
 
+def test_with_masses_raw_frames_give_the_clusters_of_gromacs(data):
+    """As it logs them for the group Protein-H, after `gmx trjconv -pbc mol -skip 10`."""
+    run2, given = data / "ala2" / "run2.xtc", {"top": data / "ala2" / "ala2.gro", "stride": 10, "cutoff": 0.05}
+    found = mm.cluster(run2, select="protein and not element H", mass_weighted=True, **given)
+    assert found.sizes[:5].tolist() == [324, 198, 34, 22, 21]
+    assert [each.time for each in found[:4]] == [28_400, 26_800, 18_160, 36_880]
+    assert mm.cluster(run2, select="not element H", **given).sizes[0] != 324
+    with pytest.raises(mm.InputError, match="for the RMSD"):
+        mm.cluster(run2, features="torsions", mass_weighted=True, **given)
+
+
 def test_the_folder_labels_every_frame_and_holds_the_listed_centres(folding, tmp_path, capsys):
     out, arguments = tmp_path / "out", ["cluster", folding[0], "--top", folding[1], "--stride", "10"]
     assert run([*arguments, "--cutoff", "0.5", "--listed", "3", "--samples", "5", "-o", str(out), "--json"]) == 0

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.distances.masses import MassWeighted
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.embedding.space.principal import principal_space
 from mdmanifold.errors import InputError
 from mdmanifold.frames.opening import holds_tables, open_frames, open_trajectories
+from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.rereading import Reread
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
+from mdmanifold.frames.topology.molecules import mdtraj_element
 from mdmanifold.landscape.projection import Projection
 from mdmanifold.options.landscape import SourceOptions
 from mdmanifold.states.clusters.clustering import MOST_EXACT
@@ -26,14 +29,14 @@ from mdmanifold.workflow.subjects.reread import RereadSubject
 class ClusteredSubject(RereadSubject):
     """A table of one or two columns is seen along those."""
 
-    def __init__(self, job: Job, unit: EnergyUnit, client: Any = None) -> None:
+    def __init__(self, job: Job, unit: EnergyUnit, mass_weighted: bool, client: Any = None) -> None:
         frames, content = _open(job, client)
         source, space = ReadRows(frames, client), frames.space
         super().__init__(source.origin, SourceOptions())
         self.unit, self.source, self.reference = unit, frames.source, job.reading.reference
         self.has_structures, self.distance_unit = frames.recipe.has_atoms, space.unit
         self._reread = Reread(self.origin, frames.source, frames.recipe, content)
-        self.metric = Metric(space.metric, space.periods)
+        self.metric = _by_mass(frames, content) if mass_weighted else Metric(space.metric, space.periods)
         self.rows = source.in_memory() if len(source) <= MOST_EXACT else source.kept()
 
         self.shows_observables = not self.has_structures and space.metric == "euclidean" and len(space.names) <= 2
@@ -66,6 +69,27 @@ class ClusteredSubject(RereadSubject):
         if self.metric.name != "precomputed":
             return super().spreads(centres, groups)
         return [distances[rows] for distances, rows in zip(self.rows[centres], groups, strict=True)], ""
+
+
+def _by_mass(frames: Frames, content: Systems | Frames) -> Metric:
+    if frames.space.metric != "rmsd":
+        raise InputError("--mass-weighted is for the RMSD of trajectories, without --features or --fit. Leave it out.")
+    assert isinstance(content, Systems)
+    assert isinstance(frames.recipe, AtomRecipe)
+    molecules = content.all[0].molecules
+    atoms = frames.recipe.identity.find(molecules)[frames.recipe.measure.measured]
+    symbols = {
+        atom: symbol
+        for residue in molecules.residues_of(atoms)
+        for atom, symbol in zip(residue.atoms, residue.template.elements, strict=True)
+    }
+    masses = np.array([mdtraj_element(symbols.get(atom, "")).mass for atom in atoms])
+    if not masses.all():
+        raise InputError(
+            f"--mass-weighted needs elements, and {np.sum(masses == 0):,} of the {len(masses):,} atoms have none, as "
+            "beads and virtual sites do. Leave it out, or --select other atoms."
+        )
+    return MassWeighted("rmsd", masses=masses)
 
 
 def _open(job: Job, client: Any) -> tuple[Frames, Systems | Frames]:
