@@ -50,7 +50,8 @@ class AllPairs:
                 clusters.add_distance_sums(tile, slab.start, left, weights, out)
             return out
 
-        return sum(ordered_map(part, self._slabs), np.zeros(len(weights)))
+        label = "Finding a centre" if len(self._slabs) > 100 else None  # a bar would outlast a small cluster
+        return sum(ordered_map(part, self._slabs, label), np.zeros(len(weights)))
 
     def _tiles(self, slab: slice) -> Iterator[tuple[int, np.ndarray]]:
         """These rows' distances as far as the diagonal, each tile with its first column."""

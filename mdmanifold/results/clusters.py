@@ -1,7 +1,7 @@
 """The clusters that users hold."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
@@ -127,7 +127,7 @@ class Clusters(Listed, Sequence[Basin]):
         with np.errstate(divide="ignore"):
             energies = json_values((np.log(shares[0]) - np.log(shares)) * subject.unit.per_kt)
         blank: dict[str, Any] = dict.fromkeys(each.name for each in fields(Basin)) | {"name": "", "well_sampled": False}
-        rest = (
+        rest: Iterator[dict[str, Any]] = (
             vars(subject.frame(self.centres[n])) | {"number": n + 1, "population": share, "delta_f": energies[n]}
             for n, share in enumerate(shares[self.listed :].tolist(), self.listed)
         )

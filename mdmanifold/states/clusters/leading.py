@@ -12,7 +12,7 @@ from mdmanifold.words import counted
 def leading_states(clustering: Clustering, ensemble: Ensemble, points: np.ndarray, listed: int) -> States:
     """The first `listed` of clusters that are in order of population. If at least two are left, they are "other"."""
     labels, shares = clustering.labels, np.bincount(clustering.labels, ensemble.weights)
-    size = min(np.count_nonzero(shares), listed + 1)
+    size = min(int(np.count_nonzero(shares)), listed + 1)
     has_other, notes = np.count_nonzero(shares) > size, list(clustering.notes)
     notes.append("Clusters go by distance alone, with or without a barrier. Every step over a boundary ends a stay.")
     if has_other:

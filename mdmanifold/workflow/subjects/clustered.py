@@ -18,6 +18,7 @@ from mdmanifold.frames.systems import Systems
 from mdmanifold.frames.topology.molecules import mdtraj_element
 from mdmanifold.landscape.projection import Projection
 from mdmanifold.options.landscape import SourceOptions
+from mdmanifold.parallel import spans
 from mdmanifold.states.clusters.clustering import MOST_EXACT
 from mdmanifold.units import EnergyUnit
 from mdmanifold.workflow.features import Feature, FeatureSet
@@ -40,7 +41,8 @@ class ClusteredSubject(RereadSubject):
         self.rows = source.in_memory() if len(source) <= MOST_EXACT else source.kept()
 
         self.shows_observables = not self.has_structures and space.metric == "euclidean" and len(space.names) <= 2
-        principal, pieces = principal_space(self.rows, self.metric, standardize=False), self.rows.pieces()
+        principal = principal_space(self.rows, self.metric, standardize=False)
+        pieces = spans(len(source), source.piece_size)
         self._points = np.concatenate([*self.rows.map(principal.dithered, pieces, [each.start for each in pieces])])
         if self.shows_observables:
             axes = self._columns.columns(list(range(len(space.names))), np.arange(len(source)))
