@@ -58,7 +58,7 @@ def against_gromacs(n_frames):
     ours = np.loadtxt(SCRATCH / "clusters" / "frames.csv", int, delimiter=",", skiprows=1)[:, 2] - 1
     same = next((n for n in range(ours.max() + 1) if not np.array_equal(ours == n, theirs == n)), ours.max() + 1)
     near = mm.rmsd_matrix(mdtraj.load(trajectory, top=top)) < CUTOFF
-    print(f"\nThe first {same} clusters are the same, with {np.mean(ours < same):.0%} of the frames.")
+    print(f"\nClusters that are the same before a tie: {same}, with {np.mean(ours < same):.0%} of the frames.")
     for name, labels in ("GROMACS", theirs), ("mdmanifold", ours):
         valid, sizes = steps_by_our_rule(labels, near), np.bincount(labels)
         print(
