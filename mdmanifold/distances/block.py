@@ -83,11 +83,17 @@ class Block:
 
 
 class Triangle:
-    """A symmetric matrix in half the memory. `block_of(slab)` gives those rows, as far as column `slab.stop`."""
+    """A symmetric matrix of numbers up to about 1, each rounded to three or four digits, in a byte per entry.
+
+    `block_of(slab)` gives those rows, as far as column `slab.stop`.
+    """
 
     def __init__(self, size: int, block_of: Callable[[slice], Block]) -> None:
-        slabs = spans(size, 96)
-        self.slabs = list(zip(slabs, ordered_map(block_of, slabs, "Measuring distances"), strict=True))
+        slabs = spans(size, 48)[::-1]  # the widest first, whose memory then serves the others
+        ends = np.cumsum([(slab.stop - slab.start) * padded(slab.stop) for slab in slabs])
+        parts = np.split(aligned_empty(ends[-1] // 2).view(np.uint16), ends[:-1])
+        self.slabs = [(slab, part.reshape(-1, padded(slab.stop))) for slab, part in zip(slabs, parts, strict=True)]
+        for_each(lambda own: affinity.to_fractions(block_of(own[0]).lanes, own[1]), self.slabs, "Measuring distances")
 
     def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
         n, packed = len(vectors), in_lanes(vectors.reshape(len(vectors), -1).T)
@@ -95,7 +101,7 @@ class Triangle:
         def part(first: int) -> np.ndarray:
             out = in_lanes(np.zeros(packed.shape, np.float32))
             for slab, block in self.slabs[first::_PARTS]:
-                affinity.add_symmetric_product(block.lanes, slab.start, packed, out)
+                affinity.add_symmetric_product(block, slab.start, packed, out)
             return out[:, :n]
 
         return sum(ordered_map(part, range(_PARTS)), np.zeros((len(packed), n))).T.reshape(vectors.shape)

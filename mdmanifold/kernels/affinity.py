@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdmanifold.kernels.jit import kernel
-from mdmanifold.kernels.simd import LANES, exp, least, load, splat, spread, store, total
+from mdmanifold.kernels.simd import LANES, exp, least, load, load_fraction, splat, spread, store, store_fraction, total
 
 _COLUMNS = 1024
 
@@ -30,10 +30,17 @@ def to_affinity(block: np.ndarray, row_factors: np.ndarray, column_factors: np.n
 
 
 @kernel
+def to_fractions(block: np.ndarray, out: np.ndarray) -> None:
+    for at in range(0, block.size, LANES):
+        store_fraction(out, at, load(block, at))
+
+
+@kernel
 def add_symmetric_product(block: np.ndarray, first: int, vectors: np.ndarray, out: np.ndarray) -> None:
     """Add to out = vectors @ K what rows first... of a symmetric K give, with their mirror image left of `first`.
 
-    `first` is a whole number of vectors. Four rows are read from memory once, and from cache for each vector.
+    `block` comes from `to_fractions`, and `first` is a whole number of vectors. Four rows are read from memory once,
+    and from cache for each vector.
     """
     width, last = block.shape[1], len(block) - 1
     for row in range(0, len(block), 4):
@@ -46,8 +53,9 @@ def add_symmetric_product(block: np.ndarray, first: int, vectors: np.ndarray, ou
                 v = spread(vectors, at + first + r) * np.float32(r > q)
                 w = spread(vectors, at + first + s) * np.float32(s > r)
                 for j in range(left, min(left + _COLUMNS, width), LANES):
-                    e, f = load(block, p * width + j), load(block, q * width + j)
-                    g, h, x = load(block, r * width + j), load(block, s * width + j), load(vectors, at + j)
+                    e, f = load_fraction(block, p * width + j), load_fraction(block, q * width + j)
+                    g, h = load_fraction(block, r * width + j), load_fraction(block, s * width + j)
+                    x = load(vectors, at + j)
                     a, b, c, d = a + e * x, b + f * x, c + g * x, d + h * x
                     if j < first:
                         store(out, at + j, load(out, at + j) + e * t + f * u + g * v + h * w)

@@ -57,24 +57,32 @@ def neighbourhood_radius(block: np.ndarray, masses: np.ndarray, enclosed: float,
     The edge of that neighbourhood is found by repeated quartering; the mean depends on the edge only to second order.
     """
     width = block.shape[1]
+    near = np.empty(width // LANES, np.intp)  # where the vectors start that may still hold a neighbour
     for row in range(len(block)):
         closest, minus_farthest = splat(FAR), splat(0)
         for j in range(0, width, LANES):
             d = where(load(masses, j) > 0, load(block, row * width + j), 0)
             closest, minus_farthest = min(where(d > 0, d, FAR), closest), min(0 - d, minus_farthest)
+            near[j // LANES] = j
         high: float = -np.float64(least(minus_farthest))
         low: float = min(np.float64(least(closest)), high)
+        count = len(near)
         while high > 1.01 * low:
             # Three edges cost no more than one, whose additions would only wait for each other.
             ratio, a, b, c = math.sqrt(math.sqrt(high / low)), splat(0), splat(0), splat(0)
-            for j in range(0, width, LANES):
+            before, count = np.uintp(count), 0
+            for k in range(before):
+                j = near[np.uintp(k)]
                 d, mass = load(block, row * width + j), load(masses, j)
+                near[np.uintp(count)] = j
+                count += lane_bits(d < high) != 0
                 a, b = where(d < low * ratio, a + mass, a), where(d < low * ratio * ratio, b + mass, b)
                 c = where(d < low * ratio * ratio * ratio, c + mass, c)
             low *= ratio ** ((total(a) < enclosed) + (total(b) < enclosed) + (total(c) < enclosed))
             high = low * ratio
         within = squares = splat(0)
-        for j in range(0, width, LANES):
+        for k in range(count):
+            j = near[k]
             d = load(block, row * width + j)
             mass = where(d < low, load(masses, j), 0)
             within, squares = within + mass, squares + mass * d * d

@@ -26,7 +26,7 @@ COLUMNS = 4 * LANES
 """The basis is filled up to a multiple of so many pseudo-atoms."""
 
 _LENGTH = 32_000  # of a frame, in its unit: each number fits an int16, and each sum of products an int32
-_SETTLED = 2e-4
+_SLACK = 0.005  # the last step leaves an error of about its square
 
 
 @inlined
@@ -138,7 +138,7 @@ def rmsd_block(
             for slot in range(height):
                 unit, norm = spread(measures, 3 * (top + slot)), spread(measures, 3 * (top + slot) + 1)
                 to_quartic(work, 9 * LANES * slot, unit * units / max(norm + norms, 1e-30))
-            settle_roots(work, height, _SETTLED)
+            settle_roots(work, height, _SLACK)
             width, left_out = min(LANES, count - left), load(panel_measures, 3 * left + 2 * LANES) * per_atom
             for slot in range(height):
                 row, at = top + slot, 9 * LANES * slot

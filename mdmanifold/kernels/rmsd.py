@@ -2,7 +2,7 @@
 
 Targets lie side by side in the lanes of a vector, so the 3x3 covariance of one frame with a whole panel of them costs
 nine multiply-adds an atom, all in registers. The best rotation's score is the largest root of a quartic in that
-covariance (Theobald's QCP), found by Newton's method in float32. Each pair's rounding error is bounded as it is
+covariance (Theobald's QCP), found by Halley's and Newton's methods in float32. Each pair's rounding error is bounded as it is
 computed, and the few pairs that could miss `TOLERANCE` are done again in float64.
 """
 
@@ -136,13 +136,17 @@ def _newton(work: np.ndarray, at: int) -> Any:
 
 
 @inlined
-def settle_roots(work: np.ndarray, height: int, least_step: float) -> None:
-    """Newton's method on so many quartics in lockstep, which hides the latency of the division."""
+def settle_roots(work: np.ndarray, height: int, slack: float) -> None:
+    """Halley's method on so many quartics in lockstep, which hides its latency. It suits a nearly double root.
+
+    A step may remain that is `slack` times the mean square.
+    """
     for _ in range(12):
         moving = 0
         for at in range(0, 9 * LANES * height, 9 * LANES):
-            x, step, _ = _newton(work, at)
-            unsettled = step > least_step  # settled lanes wait, so no pair depends on its neighbours
+            x, step, flatness = _newton(work, at)
+            unsettled = step > _SETTLED + slack * (1 - x)  # settled lanes wait, so no pair depends on its neighbours
+            step *= rough_reciprocal(max(1 - step * flatness * (6 * x * x - 2 * load(work, at)), 0.25))
             store(work, at + 3 * LANES, where(unsettled, x - step, x))
             moving |= lane_bits(unsettled)
         if not moving:
@@ -241,7 +245,7 @@ def rmsd_block(
                 target_norms = load(panel_norms, panel * LANES)
                 for slot in range(height):
                     to_quartic(work, 9 * LANES * slot, 1 / max(target_norms + spread(norms, top + slot), 1e-30))
-                settle_roots(work, height, _SETTLED)
+                settle_roots(work, height, 0.0)
                 width = min(LANES, count - panel * LANES)
                 for slot in range(height):
                     row, at = top + slot, 9 * LANES * slot

@@ -128,8 +128,8 @@ def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
 
 
-def _is_flat(array: Any) -> bool:
-    return array.layout == "C" and array.dtype == types.float32
+def _is_flat(array: Any, dtype: Any = types.float32) -> bool:
+    return array.layout == "C" and array.dtype == dtype
 
 
 @intrinsic
@@ -150,6 +150,40 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.void(array, types.intp, vector), lower) if _is_flat(array) else None
+
+
+_HALVES = ir.VectorType(ir.IntType(16), LANES)
+_LEAST_FRACTION, _DROPPED_BITS = 64 << 23, 13  # the bits of 2^-63, and those that a fraction lacks
+
+
+def _each(number: int) -> Any:
+    return _INTEGERS([number] * LANES)
+
+
+@intrinsic
+def store_fraction(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Keep numbers from 1e-19 to nearly 2 in a uint16 array, to within 5e-4 of each. Smaller ones are raised."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits, floor = builder.bitcast(values[2], _INTEGERS), _each(_LEAST_FRACTION)
+        bits = builder.add(
+            builder.select(builder.icmp_signed(">", bits, floor), bits, floor), _each(1 << _DROPPED_BITS - 1)
+        )
+        address = builder.bitcast(_element(context, builder, signature, values), _HALVES.as_pointer())
+        builder.store(builder.trunc(builder.lshr(bits, _each(_DROPPED_BITS)), _HALVES), address, align=2)
+        return context.get_dummy_value()
+
+    return (types.void(array, types.intp, vector), lower) if _is_flat(array, types.uint16) else None
+
+
+@intrinsic
+def load_fraction(_: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, *call: Any) -> Any:
+        halves = builder.load(builder.bitcast(_element(context, builder, *call), _HALVES.as_pointer()), align=2)
+        bits = builder.shl(builder.zext(halves, _INTEGERS), _each(_DROPPED_BITS))
+        return builder.bitcast(builder.or_(bits, _each(_LEAST_FRACTION)), _FLOATS)
+
+    return (vector(array, types.intp), lower) if _is_flat(array, types.uint16) else None
 
 
 @intrinsic
@@ -272,8 +306,8 @@ def _round(_: Any, lanes: Any) -> Any:
 @intrinsic
 def _power_of_two(_: Any, whole: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        exponent = builder.add(builder.fptosi(value, _INTEGERS), _INTEGERS([127] * LANES))
-        return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+        exponent = builder.add(builder.fptosi(value, _INTEGERS), _each(127))
+        return builder.bitcast(builder.shl(exponent, _each(23)), _FLOATS)
 
     return vector(vector), _lanewise(emit)
 
@@ -281,8 +315,8 @@ def _power_of_two(_: Any, whole: Any) -> Any:
 @intrinsic
 def _binary_exponent(_: Any, positive: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        exponent = builder.lshr(builder.bitcast(value, _INTEGERS), _INTEGERS([23] * LANES))
-        return builder.sitofp(builder.sub(exponent, _INTEGERS([127] * LANES)), _FLOATS)
+        exponent = builder.lshr(builder.bitcast(value, _INTEGERS), _each(23))
+        return builder.sitofp(builder.sub(exponent, _each(127)), _FLOATS)
 
     return vector(vector), _lanewise(emit)
 

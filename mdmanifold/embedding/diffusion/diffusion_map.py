@@ -18,7 +18,7 @@ from mdmanifold.embedding.outliers import are_few
 from mdmanifold.errors import InputError
 from mdmanifold.parallel import ordered_map, spans
 
-_SQUARE_LIMIT = 4096  # frames of an exact map; beyond it only a float32 triangle is held
+_SQUARE_LIMIT = 4096  # frames of an exact map; beyond it only a rounded triangle is held
 _OUTLIER_ROUNDS = 3
 _MOST_GROUPS = 20
 
@@ -70,7 +70,11 @@ class DiffusionMap(LandmarkEmbedding):
             raise InputError(f"The diffusion time must be 0 or more, not {self.diffusion_time!r}.")
 
     def _memory(self, count: int, exact: bool) -> float:
-        return 2.1 * count**2 if exact and count > _SQUARE_LIMIT else super()._memory(count, exact)
+        return (
+            1.1 * count**2 + super()._memory(DEFAULT_COUNT, exact=False)
+            if exact and count > _SQUARE_LIMIT
+            else super()._memory(count, exact)
+        )
 
     def _holds_triangle(self, rows: Rows) -> bool:
         return _SQUARE_LIMIT < len(rows) <= self.landmark_count(len(rows))
