@@ -122,6 +122,24 @@ class Weights:
 
 
 @dataclass(frozen=True)
+class Contacts:
+    """The residues near a ligand in each row. Those of row i are `residues[starts[i] : starts[i + 1]]`."""
+
+    starts: np.ndarray
+    residues: np.ndarray
+    """Indices into `names`."""
+    distances: np.ndarray
+    """Beside each: the least distance between heavy atoms, as a number of `STEP`s, rounded up."""
+    names: list[str]
+
+    STEP: ClassVar[float] = 0.005
+    """In nm, as are the next two."""
+    TOUCHING: ClassVar[float] = 0.4
+    REACH: ClassVar[float] = 1.0
+    """Residues farther away are not listed, and frames without any are all alike."""
+
+
+@dataclass(frozen=True)
 class Record:
     """A finished map."""
 
@@ -150,6 +168,8 @@ class Record:
     """Of a kinetic map: (rows, few) slow coordinates, slowest first."""
     layout: np.ndarray | None = None
     """Of a kinetic map: (rows, 2) Sammon map of the slow space."""
+    contacts: Contacts | None = None
+    """Of a ligand's map."""
 
     @property
     def cv_names(self) -> list[str]:

@@ -15,7 +15,7 @@ from mdmanifold.checked_hdf5 import check_texts, creating, opening, store
 from mdmanifold.errors import InputError
 from mdmanifold.formats import format1
 from mdmanifold.frames.recipes import recipe_from_tree
-from mdmanifold.record import MatrixRecord, Model, Origin, Record, Source, Tree, Weights
+from mdmanifold.record import Contacts, MatrixRecord, Model, Origin, Record, Source, Tree, Weights
 from mdmanifold.version import __version__
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def write_record(path: Path, record: Record, grid: "Grid | None") -> None:
         _write_tree(file, "model", named | record.model.fitted | {"recipe": record.recipe.to_tree()})
         _write_tree(file, "source", vars(record.source))
         _write_tree(file, "quality", record.quality)
+        if record.contacts is not None:
+            _write_tree(file, "contacts", vars(record.contacts))
         if grid is None:
             return
         surface = file.create_group("free_energy")
@@ -113,6 +115,7 @@ def _read(file: h5py.File) -> Record:
         notes=notes,
         warnings=tuple(json.loads(file.attrs.get("warnings", "[]"))),
         suspected_bias=json.loads(file.attrs.get("suspected_bias", '""')),
+        contacts=Contacts(**_read_tree(file["contacts"])) if "contacts" in file else None,
         **{name: file[name][:] for name in _OPTIONAL if name in file},
     )
 
@@ -130,6 +133,13 @@ def _checked(record: Record) -> Record:
         raise OSError("/log_weight is NaN or infinite")
     if origin.trajectory.min() < 0 or origin.trajectory.max() >= len(origin.files):
         raise OSError("/trajectory points outside /files")
+    if (near := record.contacts) is not None and not (
+        len(near.starts) == len(record.cv) + 1
+        and np.diff(near.starts, prepend=0).min() >= 0
+        and near.starts[-1] == len(near.residues) == len(near.distances)
+        and 0 <= near.residues.min(initial=0) <= near.residues.max(initial=0) < len(near.names)
+    ):
+        raise OSError("/contacts does not list residues for each frame")
     return record
 
 

@@ -1,6 +1,7 @@
 """From the user's inputs and options to `Frames`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import Input, as_list, is_path, is_trajectory_file, open_inputs, require_file
+from mdmanifold.frames.ligands.design import design_ligand, ligand_hint
 from mdmanifold.frames.probe import PROBE_FRAMES, evenly_spaced
 from mdmanifold.frames.recipes import AtomRecipe, MatrixRecipe
 from mdmanifold.frames.source import Frames
@@ -69,13 +71,17 @@ def open_trajectories(
     first, groups = systems.all[0], read_index(options.index)
     fit = None if options.fit is None else select(options.fit, "--fit", first.molecules, groups)
     chosen = None if options.select is None else select(options.select, "--select", first.molecules, groups)
+    if options.ligand is not None:
+        ligand = select(options.ligand, "--ligand", first.molecules, groups)
+        return systems, frames_of(systems, design_ligand(systems, ligand, chosen), source)
     if opened[0].group is None:
         selected = chosen or default_selection(first.molecules, first.probe)
     else:
         selected = within_group(opened[0].group, chosen, first.molecules, first.probe)
     if len(selected.atoms) == 1 and fit is None and options.features != "torsions":
         warn("One atom has no shape, so all frames are alike. Select more, or give its surroundings with --fit.")
-    return systems, frames_of(systems, design(systems, selected, fit, options), source)
+    plan = design(systems, selected, fit, options)
+    return systems, frames_of(systems, replace(plan, notes=[*plan.notes, *ligand_hint(first, selected.atoms)]), source)
 
 
 def holds_tables(items: Sequence[Any]) -> bool:
@@ -133,6 +139,11 @@ def _check(options: InputOptions, is_projection: bool) -> None:
         raise InputError(f'There are no features called "{features}". Choose from {", ".join(_FEATURES)}.')
     if options.contact_distance is not None and not 0 < options.contact_distance < np.inf:
         raise InputError(f"--contact-distance is in nm and must be positive, not {options.contact_distance:g}.")
+    if options.ligand is not None and not is_projection and (options.features or options.fit):
+        raise InputError(
+            f"--ligand measures contacts with the receptor, which leaves no place for --{'fit' if options.fit else 'features'}. "
+            "Leave that out, or give the ligand to --select instead."
+        )
     unused = {
         "columns": "it is for tables",
         "period": "it is for tables",
@@ -141,7 +152,7 @@ def _check(options: InputOptions, is_projection: bool) -> None:
         "fit": features == "torsions" and "torsions need no superposition",
     }
     if is_projection:
-        unused |= dict.fromkeys(["select", "fit", "reference", "features"], "the map decides what is measured")
+        unused |= dict.fromkeys(["select", "ligand", "fit", "reference", "features"], "the map decides what is measured")
     for name, reason in unused.items():
         if reason and getattr(options, name) is not None and getattr(options, name) is not False:
             warn(f"--{name.replace('_', '-')} has no effect here: {reason}.")

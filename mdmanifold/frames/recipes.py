@@ -6,6 +6,7 @@ import numpy as np
 
 from mdmanifold.frames.features.exchange import Exchange
 from mdmanifold.frames.features.measure import Measure
+from mdmanifold.frames.ligands.measure import LigandMeasure
 from mdmanifold.frames.topology.pairing import Identity
 from mdmanifold.record import Recipe, Tree
 
@@ -56,9 +57,14 @@ class MatrixRecipe(Recipe):
         return {"kind": "matrix"} | vars(self)
 
 
+def ligand_measure(recipe: Recipe) -> LigandMeasure | None:
+    return recipe.measure if isinstance(recipe, AtomRecipe) and isinstance(recipe.measure, LigandMeasure) else None
+
+
 def recipe_from_tree(tree: Tree) -> Recipe:
     if "kind" not in tree:
         exchange = Exchange(**tree["exchange"]) if "exchange" in tree else None
-        return AtomRecipe(Identity(**tree["identity"]), Measure.from_tree(tree["measure"]), tree["structure"], exchange)
+        measure = (LigandMeasure if tree["measure"]["kind"] == "ligand" else Measure).from_tree(tree["measure"])
+        return AtomRecipe(Identity(**tree["identity"]), measure, tree["structure"], exchange)
     kind = {"table": TableRecipe, "matrix": MatrixRecipe}[tree["kind"]]
     return kind(**{name: value for name, value in tree.items() if name != "kind"})

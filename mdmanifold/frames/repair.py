@@ -58,20 +58,20 @@ class Repair:
     def atoms(self) -> np.ndarray:
         return self.carried[self.wanted]
 
-    def read(self, reader: Reader, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Coordinates (frames, atoms, 3), and each frame's status flags."""
+    def read(self, reader: Reader, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Coordinates (frames, atoms, 3), and each frame's cell and status flags."""
         xyz, boxes = reader.checked_read(frames, self.carried)
-        status = self.apply(xyz, np.zeros_like(boxes) if reader in self.fitted else boxes)
+        cells, status = self.apply(xyz, np.zeros_like(boxes) if reader in self.fitted else boxes)
         as_read = np.array_equal(self.wanted, np.arange(len(self.carried)))
-        return xyz if as_read else xyz.take(self.wanted, axis=1), status
+        return xyz if as_read else xyz.take(self.wanted, axis=1), cells, status
 
-    def apply(self, xyz: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """Repair the carried atoms in place. Returns each frame's status flags."""
+    def apply(self, xyz: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Repair the carried atoms in place. Returns each frame's cell and status flags."""
         cells, status = cells_of(boxes, self.least_width, self.least_volume), np.empty(len(xyz), np.uint8)
         periodic.make_whole(
             xyz, cells, self.order, self.parents, self.limits, self.pieces, self.points, self.reach, status
         )
-        return status
+        return cells, status
 
 
 @dataclass(frozen=True)

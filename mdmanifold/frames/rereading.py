@@ -13,6 +13,8 @@ from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.features.measure import Measure, superpose
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import NO_TOPOLOGY, as_list, is_path, open_inputs
+from mdmanifold.frames.ligands.images import bring_beside
+from mdmanifold.frames.ligands.measure import LigandMeasure
 from mdmanifold.frames.opening import frames_of
 from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.repair import plan_repair
@@ -155,7 +157,9 @@ class Reread:
             raise InputError("A set of structures needs frames, all of one system. Ask for each system's separately.")
         system, atoms, whole = self._system(inputs[0]), self.solute(inputs[0]), self._plan.whole
         repair = plan_repair(system.molecules, atoms, system.probe)
-        xyz = WholeFrames(whole.rows, whole.readers, [repair] * len(whole.readers)).take(rows)
+        xyz, cells = WholeFrames(whole.rows, whole.readers, [repair] * len(whole.readers)).take_with_cells(rows)
+        if isinstance(self.measure, LigandMeasure):
+            bring_beside(xyz, cells, atoms, self.measure, self._found(inputs[0]), system.molecules)
         if whole.exchange is not None and inputs[0] not in whole.completions:
             whole.exchange.relabel_chains(xyz, atoms, self._found(inputs[0]), system.molecules)
         fit, reference = self.measure.fit, self.measure.reference

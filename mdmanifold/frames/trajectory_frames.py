@@ -57,8 +57,8 @@ class WholeFrames:
             notes.append("Identical chains exchange roles, so each frame's chains were named for their roles.")
         return notes
 
-    def batches(self, rows: slice | np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """For ascending rows: a place among them, coordinates (frames, atoms, 3), and the repair's status flags."""
+    def batches(self, rows: slice | np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """For ascending rows: a place among them, coordinates (frames, atoms, 3), cells, and the repair's status flags."""
         for index, place, frames in self.rows.locate(rows):
             reader, repair = self.readers[index], self.repairs[index]
             # Far apart, each frame brings in the pages around it.
@@ -66,18 +66,22 @@ class WholeFrames:
             size = max(1, min(_BATCH_ATOMS // len(repair.carried), _BATCH_FILE_ATOMS // max(reader.n_atoms, passed)))
             for start in range(0, len(frames), size):
                 batch = frames[start : start + size]
-                xyz, status = repair.read(reader, batch)
+                xyz, cells, status = repair.read(reader, batch)
                 if status.max() > periodic.REPAIRED:
                     place_of_first = np.argmax(status > periodic.REPAIRED)
                     raise self._fault(index, int(batch[place_of_first]), status[place_of_first])
                 xyz = self.completions[index](xyz) if index in self.completions else xyz
                 if self.exchange is not None:
                     self.exchange.relabel(xyz)
-                yield slice(place.start + start, place.start + start + len(batch)), xyz, status
+                yield slice(place.start + start, place.start + start + len(batch)), xyz, cells, status
 
     def take(self, rows: np.ndarray) -> np.ndarray:
+        return self.take_with_cells(rows)[0]
+
+    def take_with_cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distinct, places = np.unique(rows, return_inverse=True)
-        return np.concatenate([xyz for _, xyz, _ in self.batches(distinct)])[places]
+        _, xyz, cells, _ = zip(*self.batches(distinct), strict=True)
+        return np.concatenate(xyz)[places], np.concatenate(cells)[places]
 
     def first_frame(self) -> np.ndarray:
         return self.take(np.zeros(1, np.int64))[0]
@@ -109,7 +113,7 @@ class TrajectoryFrames(Frames):
 
     def _measured(self, rows: slice | np.ndarray, count: int) -> tuple[np.ndarray, int]:
         data, repaired = np.empty((count, *self.space.shape), np.float32), 0
-        for place, xyz, status in self.whole.batches(rows):
-            self.measure.fill(xyz, data[place])
+        for place, xyz, cells, status in self.whole.batches(rows):
+            self.measure.fill(xyz, data[place], cells)
             repaired += int(np.count_nonzero(status & periodic.REPAIRED))
         return data, repaired

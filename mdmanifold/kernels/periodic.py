@@ -93,7 +93,7 @@ def _rounded_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
 
 
 @kernel
-def _nearest_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
+def nearest_point(cell: np.ndarray, x: float, y: float, z: float) -> tuple:
     """The lattice point nearest to (x, y, z), and its squared distance."""
     p, q, r = _rounded_point(cell, x, y, z)
     best = (x - p) ** 2 + (y - q) ** 2 + (z - r) ** 2
@@ -129,7 +129,7 @@ def separations(xyz: np.ndarray, cells: np.ndarray, atoms: np.ndarray, others: n
         frame, cell = xyz[index], cells[index]
         for pair in range(len(atoms)):
             x, y, z = _between(frame, atoms[pair], others[pair])
-            p, q, r, _ = _nearest_point(cell, x, y, z)
+            p, q, r, _ = nearest_point(cell, x, y, z)
             out[index, pair, 0], out[index, pair, 1], out[index, pair, 2] = x - p, y - q, z - r
 
 
@@ -164,12 +164,12 @@ def _join(
         best = np.inf
         if pieces[piece, 2] >= 0:
             x, y, z = _between(frame, pieces[piece, 2], pieces[piece, 3])
-            p, q, r, best = _nearest_point(cell, x, y, z)
+            p, q, r, best = nearest_point(cell, x, y, z)
         if best > reach * reach:
             for own in range(pieces[piece, 1], pieces[piece + 1, 1]):
                 for placed in range(min(pieces[piece, 1], _MOST_POINTS)):
                     x, y, z = _between(frame, points[own], points[placed])
-                    u, v, w, distance = _nearest_point(cell, x, y, z)
+                    u, v, w, distance = nearest_point(cell, x, y, z)
                     if distance < best:
                         p, q, r, best = u, v, w, distance
         if abs(p) + abs(q) + abs(r) > 1e-6:
@@ -215,7 +215,7 @@ def make_whole(
             x, y, z = _between(frame, order[link], parents[link])
             length = x * x + y * y + z * z
             if length > min(limits[link, 0], half_width):
-                p, q, r, length = _nearest_point(cell, x, y, z)
+                p, q, r, length = nearest_point(cell, x, y, z)
                 if abs(p) + abs(q) + abs(r) > 1e-6:
                     _move(frame, order[link], p, q, r)
                     flags |= REPAIRED

@@ -28,6 +28,8 @@ class InputOptions(RowOptions):
     """Topology file: once for all inputs, or once per input."""
     select: str | None = None
     """Atoms to measure, in mdtraj syntax. By default they are chosen to suit the molecule."""
+    ligand: str | None = None
+    """Map the poses of these atoms on their receptor, which is every polymer, or else --select."""
     fit: str | None = None
     """Atoms to superpose on, where they differ from those measured."""
     reference: str | None = None

@@ -1,7 +1,7 @@
 """One basin's numbers, and the tables that they are printed in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +41,8 @@ class Basin(Frame):
     lifetime_error: float | None
     spread: float | None
     """Its frames' median RMSD from its structure in nm, or distance in a table's columns. None if they have moved."""
+    contacts: dict[str, float] | None = field(hash=False)
+    """For a ligand: the share of its frames within 0.4 nm of each residue's heavy atoms, down to 5%."""
     well_sampled: bool
     """Whether its free energy is known to 0.5 kT, from at least five visits, in each system that it is seen in."""
 

@@ -65,6 +65,7 @@ class Basins(Listed, Sequence[Basin]):
             "delta_f": json_values(found.delta_f * per_kt),
             "delta_f_error": json_values(found.delta_f_errors * per_kt),
             "name": analysis.descriptions.names,
+            "contacts": analysis.descriptions.contacts or [None] * len(states),
             "spread": analysis.descriptions.spreads[0],
             "well_sampled": (~np.any([each.undersampled for each in self._verdicts.values()], axis=0)).tolist(),
         }

@@ -64,7 +64,7 @@ class Explanation(Listed, Mapping[str, list[Score]]):
         subject, labels, self._analysis = analysis.map_subject, analysis.states.labels, analysis
         if count < 1:
             raise InputError(f"--count is {count}. Give the number of features to list.")
-        sets = [*subject.feature_sets(), *subject.observable_sets()]
+        sets = [*subject.features_for(analysis.states), *subject.observable_sets()]
         self._scored = Counter[str]()
         for features in sets:
             self._scored[features.kind] += len(features.names)

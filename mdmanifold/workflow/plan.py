@@ -15,11 +15,11 @@ from mdmanifold.embedding.registry import METHODS, MethodOptions, given_options,
 from mdmanifold.embedding.space.principal import Space, principal_space
 from mdmanifold.errors import InputError
 from mdmanifold.frames.opening import open_frames
-from mdmanifold.frames.recipes import AtomRecipe
+from mdmanifold.frames.recipes import AtomRecipe, ligand_measure
 from mdmanifold.frames.source import Frames
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.method import MapOptions
-from mdmanifold.record import Model, Record
+from mdmanifold.record import Contacts, Model, Record
 from mdmanifold.workflow.job import Job, Weighing
 from mdmanifold.workflow.reading import ReadRows
 
@@ -49,6 +49,14 @@ class Material:
         are_frames = measure is not None and measure.kind == "xyz" and np.array_equal(measure.fit, measure.measured)
         metric = Metric("rmsd") if are_frames else metric_of(self.frames)
         return principal_space(self.rows, metric, _has_any_units(self.frames))
+
+
+def contacts_of(frames: Frames, rows: Rows) -> Contacts | None:
+    """Where the rows are a ligand's."""
+    if (measure := ligand_measure(frames.recipe)) is None:
+        return None
+    counts, residues, distances = map(np.concatenate, zip(*rows.map(measure.near, rows.pieces()), strict=True))
+    return Contacts(np.append(0, np.cumsum(counts)), residues, distances, measure.residue_names)
 
 
 def metric_of(frames: Frames) -> Metric:
@@ -97,7 +105,7 @@ class Plan:
 
     def open(self, job: Job, client: Any) -> Frames:
         self.check_input(job)
-        aligned = self.needs_columns(job) and job.reading.features in (None, "rmsd")
+        aligned = self.needs_columns(job) and job.reading.features in (None, "rmsd") and job.reading.ligand is None
         return open_frames(
             job.inputs,
             replace(job.reading, features="xyz") if aligned else job.reading,
@@ -131,6 +139,7 @@ class Plan:
             space=placement.space if estimator.has_own_space else material.points,
             slow=placement.slow,
             layout=placement.layout,
+            contacts=contacts_of(frames, material.rows),
             origin=material.source.origin,
             weights=weighing.weights,
             suspected_bias=weighing.suspected_bias,

@@ -13,6 +13,7 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import Options, from_settings
 from mdmanifold.record import Record
 from mdmanifold.workflow.job import Job
+from mdmanifold.workflow.plan import contacts_of
 from mdmanifold.workflow.reading import ReadRows
 
 KINDS = Job.KINDS
@@ -35,13 +36,15 @@ def project(saved: Record, inputs: Any, options: Options, client: Any = None) ->
         estimator = restore(saved.model)
         if "space" in saved.model.fitted:
             estimator.space = restore_space(saved.model.fitted["space"]).dithered
-        placement = estimator.place_rows(rows)
+        kept = rows if saved.contacts is None else rows.kept()
+        placement = estimator.place_rows(kept)
         return replace(
             saved,
             cv=placement.cv,
             space=placement.space,
             slow=placement.slow,
             layout=placement.layout,
+            contacts=contacts_of(rows.frames, kept),
             origin=rows.origin,
             weights=weighing.weights,
             suspected_bias=weighing.suspected_bias,

@@ -94,6 +94,10 @@ class Subject(ABC):
         where = " and ".join(each.name for each in self.ensemble.coordinates)
         return find_states(self.ensemble, self.state_space(), options, where, witness)
 
+    def contacts(self, states: States) -> list[dict[str, float]] | None:
+        """For a ligand, per state: the share of its frames in which each residue is touched."""
+        return None
+
     def recorded_surface(self, lattice: Lattice) -> np.ndarray | None:
         """The free energy in kT on each cell, where the input states one itself, as a file of hills does."""
         return None
@@ -105,6 +109,10 @@ class Subject(ABC):
     def feature_sets(self) -> Iterator[FeatureSet]:
         """What the frames can be told apart by."""
         yield self.coordinate_set()
+
+    def features_for(self, states: States) -> Iterator[FeatureSet]:
+        """Those that may account for some states."""
+        yield from self.feature_sets()
 
     def observable_sets(self, names: Sequence[str] | None = None) -> Iterator[FeatureSet]:
         """The observables of the whole molecule that it has, or just these; and the user's own."""

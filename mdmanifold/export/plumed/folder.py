@@ -46,6 +46,11 @@ def export_plumed(
         raise InputError(
             "This map was made from a table, so PLUMED cannot compute it from atoms. Embed the trajectory itself."
         )
+    if record.contacts is not None:
+        raise InputError(
+            "A ligand's map goes by the closest atoms of each residue, which give PLUMED no smooth force. Map the "
+            'ligand with --select "resname LIG" --fit "name CA" --features distances, and export that.'
+        )
     if folder.exists():
         if not folder.is_dir():
             raise InputError(f"{folder} is a file, and a PLUMED input needs a folder. Choose another name.")

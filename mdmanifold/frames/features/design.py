@@ -75,7 +75,7 @@ def design(systems: Systems, selected: Selection, fit: Selection | None, options
     kind, molecules = options.features or "rmsd", systems.all[0].molecules
     if kind == "torsions":
         return _design_torsions(systems, selected, options.side_chains)
-    found, notes = _in_every_system(systems, np.union1d(selected.atoms, fit.atoms) if fit else selected.atoms)
+    found, notes = in_every_system(systems, np.union1d(selected.atoms, fit.atoms) if fit else selected.atoms)
     found = found[:, (found >= 0).all(axis=0)]
     selected = _common(selected, found[0], systems)
     measure = Measure(kind, np.searchsorted(found[0], selected.atoms))
@@ -136,7 +136,7 @@ def _design_torsions(systems: Systems, selected: Selection, side_chains: bool) -
     first = systems.all[0]
     torsions = find_torsions(first.molecules, first.molecules.residues_of(selected.atoms), side_chains, first.probe)
     asked, places = np.unique(np.array([atoms for _, atoms, _ in torsions], dtype=np.int64), return_inverse=True)
-    found, notes = _in_every_system(systems, asked)
+    found, notes = in_every_system(systems, asked)
     places = places.reshape(-1, 4)
     kept = np.asarray((found[:, places] >= 0).all(axis=(0, 2)))
     for system, own in zip(systems.all[1:], found[1:], strict=True):
@@ -159,7 +159,7 @@ def _design_torsions(systems: Systems, selected: Selection, side_chains: bool) -
     )
 
 
-def _in_every_system(systems: Systems, atoms: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def in_every_system(systems: Systems, atoms: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """(systems, atoms): each atom's index in each system, or -1. And a report."""
     first, *others = (system.molecules for system in systems.all)
     if not others:

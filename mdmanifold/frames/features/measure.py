@@ -20,7 +20,7 @@ def _no_indices() -> np.ndarray:
 class Measure:
     """All indices are places among the atoms that are read for the map."""
 
-    kind: Literal["rmsd", "xyz", "torsions", "distances", "contacts"]
+    kind: Literal["rmsd", "xyz", "torsions", "distances", "contacts", "ligand"]
     measured: np.ndarray
     fit: np.ndarray = field(default_factory=_no_indices)
     """If any, every frame is superposed on `reference` by these atoms, and not again for each pair."""
@@ -74,8 +74,8 @@ class Measure:
             symmetry.relabel(xyz)
         return xyz
 
-    def fill(self, xyz: np.ndarray, rows: np.ndarray) -> None:
-        """Write the float32 `rows` for whole frames, which are changed."""
+    def fill(self, xyz: np.ndarray, rows: np.ndarray, cells: np.ndarray | None = None) -> None:
+        """Write the float32 `rows` for whole frames, which are changed. Only a ligand needs their periodic `cells`."""
         self.place(xyz)
         if self.kind == "torsions":
             cosines = np.empty_like(rows)

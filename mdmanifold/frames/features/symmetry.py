@@ -16,7 +16,7 @@ from mdmanifold.sampling import farthest_points
 
 _MOST_SWAPS = 1024
 _MOST_EXAMPLES = 32
-_LARGEST_LIGAND = 400  # atoms
+LARGEST_LIGAND = 400  # atoms
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,10 @@ def mismatch(poses: np.ndarray, examples: np.ndarray, swaps: np.ndarray) -> np.n
 def find_swaps(residue: Residue, measured: np.ndarray, probe: Probe) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Sets of measured atoms with their equivalent orders: the skeleton, then like atoms on one atom, as in CF3."""
     elements, own = residue.template.elements, np.array(residue.atoms)
-    heavy = np.array(residue.template.heavy, dtype=np.int64)
-    if not 2 <= len(heavy) <= len(own) <= _LARGEST_LIGAND:
+    if not 2 <= len(residue.template.heavy) <= len(own) <= LARGEST_LIGAND:
         return
-    bonds = np.zeros((len(own), len(own)), bool)
-    bonds[np.ix_(heavy, heavy)] = probe.bonds(own[heavy])
-    hydrogens = np.flatnonzero(np.array(elements) == "H")
-    gaps = probe.distances(np.repeat(own[hydrogens], len(heavy)), np.tile(own[heavy], len(hydrogens)))
-    holders = heavy[gaps.reshape(-1, len(heavy)).argmin(axis=1)]
-    bonds[hydrogens, holders] = bonds[holders, hydrogens] = True
-
-    taken = np.isin(own, measured)
-    colours = _refine(list(zip(elements, taken.tolist(), strict=True)), bonds)
+    bonds, taken = bond_graph(residue, probe), np.isin(own, measured)
+    colours = refine(list(zip(elements, taken.tolist(), strict=True)), bonds)
     is_end = (bonds.sum(axis=1) == 1) & (bonds @ bonds.sum(axis=1) > 1)
     skeleton = np.flatnonzero(~is_end & bonds.any(axis=1))
     # An atom of the skeleton takes its end atoms along.
@@ -96,7 +88,19 @@ def find_swaps(residue: Residue, measured: np.ndarray, probe: Probe) -> Iterator
                 yield own[alike], np.array(list(permutations(range(len(alike)))))
 
 
-def _refine(labels: list, bonds: np.ndarray) -> np.ndarray:
+def bond_graph(residue: Residue, probe: Probe) -> np.ndarray:
+    """(atoms, atoms) booleans. Each hydrogen is bonded to the nearest heavy atom."""
+    elements, own, heavy = residue.template.elements, np.array(residue.atoms), np.array(residue.template.heavy)
+    bonds = np.zeros((len(own), len(own)), bool)
+    bonds[np.ix_(heavy, heavy)] = probe.bonds(own[heavy])
+    hydrogens = np.flatnonzero(np.array(elements) == "H")
+    gaps = probe.distances(np.repeat(own[hydrogens], len(heavy)), np.tile(own[heavy], len(hydrogens)))
+    holders = heavy[gaps.reshape(-1, len(heavy)).argmin(axis=1)]
+    bonds[hydrogens, holders] = bonds[holders, hydrogens] = True
+    return bonds
+
+
+def refine(labels: list, bonds: np.ndarray) -> np.ndarray:
     """Colours that tell atoms apart by their labels and by those of ever more distant neighbours."""
     count = 0
     while len(set(labels)) > count:

@@ -80,7 +80,7 @@ class Catalogue:
 
         def measured(part: slice) -> np.ndarray:
             values = np.empty((len(distinct[part]), len(wanted)))
-            for place, xyz, _ in whole.batches(distinct[part]):
+            for place, xyz, *_ in whole.batches(distinct[part]):
                 system = self._system_of(distinct[part][place.start])
                 for column, (each, own) in enumerate(zip(wanted, places[system], strict=True)):
                     values[place, column] = each.formulas[system](xyz if own is None else xyz.take(own, axis=1))

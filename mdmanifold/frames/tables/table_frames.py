@@ -51,7 +51,7 @@ def open_tables(
 
     `separate` inputs, such as umbrella windows, are never parts or copies of one another.
     """
-    for option in ("top", "select", "fit", "reference", "index", "features"):
+    for option in ("top", "select", "ligand", "fit", "reference", "index", "features"):
         if getattr(options, option) not in (None, [], "xyz"):
             raise InputError(
                 f"--{option} is for trajectories, and {_name(inputs[0])} is a table. Choose features with --columns."

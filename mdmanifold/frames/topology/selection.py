@@ -29,20 +29,20 @@ class Selection:
 
 def default_selection(molecules: Molecules, probe: Probe) -> Selection:
     if molecules.anonymous:
-        heavy = _heavy_atoms(molecules.residues)
+        heavy = heavy_atoms(molecules.residues)
         is_some = 0 < len(heavy) < molecules.n_atoms
         return Selection(heavy, "all but hydrogens") if is_some else Selection(np.arange(molecules.n_atoms), "all")
     polymer = [residue for chain in molecules.chains for residue in chain]
     if not polymer:
-        solute = _small_molecules(molecules, probe)
+        solute = small_molecules(molecules, probe)
         if not solute and all(r.kind is Kind.OTHER and len(r.atoms) == 1 for r in molecules.residues):
             solute = molecules.residues  # a cluster of atoms
-        if not len(_heavy_atoms(solute)):
+        if not len(heavy_atoms(solute)):
             raise InputError(
                 f"{molecules.name} holds only solvent, ions or many copies of a molecule, so there are no default "
                 f'atoms. Choose some, as in --select "resid 0". Its residues are {common_residues(molecules)}.'
             )
-        return Selection(_heavy_atoms(solute), _HEAVY)
+        return Selection(heavy_atoms(solute), _HEAVY)
     is_protein = sum(residue.kind in (Kind.AMINO_ACID, Kind.BEAD) for residue in polymer) >= _SMALLEST_PROTEIN
     taken = [_default_atoms(residue, is_protein) for residue in polymer]
     phrases = dict.fromkeys(phrase for atoms, phrase in taken if atoms)
@@ -54,7 +54,7 @@ def within_group(group: np.ndarray, chosen: Selection | None, molecules: Molecul
     residues = molecules.residues_of(group)
     if chosen is None and sum(len(residue.atoms) for residue in residues) == len(group):
         has_default = len(group) == molecules.n_atoms or any(residue.chain >= 0 for residue in residues)
-        chosen = default_selection(molecules, probe) if has_default else Selection(_heavy_atoms(residues), _HEAVY)
+        chosen = default_selection(molecules, probe) if has_default else Selection(heavy_atoms(residues), _HEAVY)
     atoms = group if chosen is None else np.intersect1d(chosen.atoms, group)
     if not len(atoms):
         raise InputError("The atom group holds none of the atoms to measure. Give a larger group, or change select.")
@@ -62,7 +62,7 @@ def within_group(group: np.ndarray, chosen: Selection | None, molecules: Molecul
 
 
 def _default_atoms(residue: Residue, is_protein: bool) -> tuple[list[int], str]:
-    heavy = _heavy_atoms([residue]).tolist()
+    heavy = heavy_atoms([residue]).tolist()
     if residue.kind is Kind.NUCLEOTIDE:
         return [atom for atom in map(residue.atom, _NUCLEOTIDE_ATOMS) if atom >= 0], "P, C4', C1', C2, C4 and C6"
     if not is_protein and residue.kind is not Kind.BEAD:
@@ -76,17 +76,17 @@ def _default_atoms(residue: Residue, is_protein: bool) -> tuple[list[int], str]:
     return [bead], "the C-alphas" if bead == residue.atom("CA") else "the backbone beads"
 
 
-def _heavy_atoms(residues: list[Residue]) -> np.ndarray:
+def heavy_atoms(residues: list[Residue]) -> np.ndarray:
     return np.array([residue.start + place for residue in residues for place in residue.template.heavy], dtype=np.int64)
 
 
 def solute_atoms(molecules: Molecules, probe: Probe) -> np.ndarray:
     """Polymers and ligands, with their hydrogens."""
-    residues = [residue for chain in molecules.chains for residue in chain] + _small_molecules(molecules, probe)
+    residues = [residue for chain in molecules.chains for residue in chain] + small_molecules(molecules, probe)
     return np.sort(np.array([atom for residue in residues for atom in residue.atoms], dtype=np.int64))
 
 
-def _small_molecules(molecules: Molecules, probe: Probe) -> list[Residue]:
+def small_molecules(molecules: Molecules, probe: Probe) -> list[Residue]:
     """Many copies of a residue are solvent or membrane, unless they stay together as the units of a polymer do."""
     others = [residue for residue in molecules.residues if residue.kind is Kind.OTHER]
     bulk = set()
@@ -101,7 +101,7 @@ def _small_molecules(molecules: Molecules, probe: Probe) -> list[Residue]:
 
 def _gap(residue: Residue, following: Residue, probe: Probe) -> float:
     """Between the closest heavy atoms, in units of the longest bond that could join them."""
-    own, other = _heavy_atoms([residue]), _heavy_atoms([following])
+    own, other = heavy_atoms([residue]), heavy_atoms([following])
     gap = probe.distances(np.repeat(own, len(other)), np.tile(other, len(own))).min(initial=np.inf)
     is_atomistic = probe.distances(np.array(residue.atoms[1:]), np.array(residue.atoms[:-1])).min(initial=1) < 0.2
     return float(gap / (0.2 if is_atomistic else 0.6))

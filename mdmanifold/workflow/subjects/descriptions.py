@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.states.explanation import Evidence, associate, centres_and_widths, distinguishing
 from mdmanifold.states.states import States
+from mdmanifold.words import listed
 from mdmanifold.workflow.features import FeatureSet
 from mdmanifold.workflow.subject import Subject
 
@@ -53,6 +55,8 @@ class Descriptions:
         if self._states.conditions:
             return list(self._states.conditions)
         subject = self._subject
+        if self.contacts is not None and not subject.shows_observables:
+            return [_touched(shares) for shares in self.contacts]
         sampled = (not subject.shows_observables and self._candidates) or self._sampled(subject.coordinate_set())
         summaries, periods, merits = zip(*(each for one in sampled for each in self._summarised(*one)), strict=True)
         centres, widths = (np.array([getattr(s, part) for s in summaries]).T for part in ("centres", "widths"))
@@ -60,6 +64,10 @@ class Descriptions:
         if subject.shows_observables:
             picks = [list(range(len(summaries)))] * len(picks)
         return [", ".join(_trait(summaries[i], state) for i in sorted(own)) for state, own in enumerate(picks)]
+
+    @cached_property
+    def contacts(self) -> list[dict[str, float]] | None:
+        return self._subject.contacts(self._states)
 
     @property
     def names(self) -> list[str]:
@@ -101,7 +109,8 @@ class Descriptions:
         """DSSP would take longer than all the rest."""
         subject = self._subject
         names = ["rg"] if subject.reference is None else ["rg", "rmsd", "q"]
-        return self._readable(lambda: self._sampled(*subject.observable_sets(names), *subject.feature_sets())) or []
+        sets = chain(subject.observable_sets(names), subject.features_for(self._states))
+        return self._readable(lambda: self._sampled(*sets)) or []
 
     def _sampled(self, *sets: FeatureSet) -> list[Sampled]:
         return [(features, features.read(np.concatenate(self._samples))) for features in sets]
@@ -142,6 +151,10 @@ def in_words(value: float, unit: str, width: float | None = None) -> str:
         *([] if width is None else [format(scale * width, digits.replace("3", "2"))]),
     ]
     return " ± ".join(shown) + suffix.rstrip()
+
+
+def _touched(shares: dict[str, float]) -> str:
+    return listed([f"{residue} {share:.0%}" for residue, share in shares.items()], 5) or "no lasting contact"
 
 
 def _trait(summary: Summary, state: int) -> str:
