@@ -141,8 +141,8 @@ def _check(options: InputOptions, is_projection: bool) -> None:
         raise InputError(f"--contact-distance is in nm and must be positive, not {options.contact_distance:g}.")
     if options.ligand is not None and not is_projection and (options.features or options.fit):
         raise InputError(
-            f"--ligand measures contacts with the receptor, which leaves no place for --{'fit' if options.fit else 'features'}. "
-            "Leave that out, or give the ligand to --select instead."
+            "--ligand measures contacts with the receptor, so it goes with neither --fit nor --features. Leave those "
+            "out, or give the ligand to --select instead."
         )
     unused = {
         "columns": "it is for tables",
@@ -152,7 +152,9 @@ def _check(options: InputOptions, is_projection: bool) -> None:
         "fit": features == "torsions" and "torsions need no superposition",
     }
     if is_projection:
-        unused |= dict.fromkeys(["select", "ligand", "fit", "reference", "features"], "the map decides what is measured")
+        unused |= dict.fromkeys(
+            ["select", "ligand", "fit", "reference", "features"], "the map decides what is measured"
+        )
     for name, reason in unused.items():
         if reason and getattr(options, name) is not None and getattr(options, name) is not False:
             warn(f"--{name.replace('_', '-')} has no effect here: {reason}.")

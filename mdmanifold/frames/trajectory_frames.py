@@ -58,7 +58,7 @@ class WholeFrames:
         return notes
 
     def batches(self, rows: slice | np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """For ascending rows: a place among them, coordinates (frames, atoms, 3), cells, and the repair's status flags."""
+        """For ascending rows: a place among them, coordinates (frames, atoms, 3), cells, and status flags."""
         for index, place, frames in self.rows.locate(rows):
             reader, repair = self.readers[index], self.repairs[index]
             # Far apart, each frame brings in the pages around it.

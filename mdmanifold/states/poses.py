@@ -114,7 +114,9 @@ def _named(found: States, labels: np.ndarray, in_core: np.ndarray, contacts: Con
         "frames, and those with under a quarter of their pose's closeness to such residues, were called unbound."
     )
     memberships = np.eye(count)[keys % count]
-    return States(found.ensemble, labels, in_core, microstates, memberships, found.points, method, found.notes, tuple(names))
+    return States(
+        found.ensemble, labels, in_core, microstates, memberships, found.points, method, found.notes, tuple(names)
+    )
 
 
 def _remarks(states: States, contacts: Contacts) -> list[str]:

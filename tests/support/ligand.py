@@ -15,12 +15,12 @@ STEP = 100.0
 CUBE = 6.5 * np.eye(3)
 DODECAHEDRON = 6.5 * np.array([[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0.5**0.5]])
 
-_NAMES = "ALA GLN LEU SER ASP LYS VAL THR".split()
+_NAMES = ["ALA", "GLN", "LEU", "SER", "ASP", "LYS", "VAL", "THR"]
 _SITES = np.array([[1, 0.2, 0.1], [-0.4, 0.9, -0.3]])
 _CLOSEST = 0.31  # nm between heavy atoms
 _RING = [(0.14 * np.cos(angle), 0.14 * np.sin(angle), 0) for angle in np.arange(6) * np.pi / 3]
 _BENZAMIDINE = np.array([*_RING, (0.29, 0, 0), (0.36, 0.115, 0), (0.36, -0.115, 0), (-0.31, 0, 0)])
-_ATOMS = "C1 C2 C3 C4 C5 C6 C7 N1 N2 CL".split()
+_ATOMS = ["C1", "C2", "C3", "C4", "C5", "C6", "C7", "N1", "N2", "CL"]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def binding(
     topology, native = _globule() if receptor is None else (receptor.topology.copy(), receptor.xyz[0].astype(float))
     native = native - native.mean(axis=0)
     surface = KDTree(native[topology.select("not element H")])
-    shape = _residues(np.outer(np.arange(-1, 5) - 1.5, [0.38, 0, 0]), np.array([0, 1.0, 0])) if peptide else _BENZAMIDINE
+    shape = (
+        _residues(np.outer(np.arange(-1, 5) - 1.5, [0.38, 0, 0]), np.array([0, 1.0, 0])) if peptide else _BENZAMIDINE
+    )
     shape = shape - shape.mean(axis=0)
     poses = [_docked(shape, surface, site) for site in _SITES]
     if flipped:
@@ -89,7 +91,9 @@ def binding(
 
     xyz = np.concatenate([np.broadcast_to(native, (n_frames, *native.shape)), *molecules], axis=1, dtype=np.float32)
     xyz += 0.008 * rng.standard_normal(xyz.shape, np.float32)
-    xyz = xyz @ _tumbling(rng, n_frames, 0.1) + np.cumsum(rng.normal(0, 0.1, (n_frames, 1, 3)), axis=0, dtype=np.float32)
+    xyz = xyz @ _tumbling(rng, n_frames, 0.1) + np.cumsum(
+        rng.normal(0, 0.1, (n_frames, 1, 3)), axis=0, dtype=np.float32
+    )
     xyz -= np.floor(xyz @ np.linalg.inv(box).astype(np.float32)) @ box.astype(np.float32)
     trajectory = mdtraj.Trajectory(xyz, topology, time=STEP * np.arange(n_frames))
     trajectory.unitcell_vectors = np.tile(box, (n_frames, 1, 1))
@@ -153,7 +157,9 @@ def _tumbling(rng, length, step):
 def _globule(n_residues=64, radius=1.0):
     """A chain that winds round a sphere from pole to pole."""
     polar = np.linspace(0.2, np.pi - 0.2, 4000)
-    curve = radius * np.column_stack([np.sin(polar) * np.cos(12 * polar), np.sin(polar) * np.sin(12 * polar), np.cos(polar)])
+    curve = radius * np.column_stack(
+        [np.sin(polar) * np.cos(12 * polar), np.sin(polar) * np.sin(12 * polar), np.cos(polar)]
+    )
     length = np.append(0, np.cumsum(np.linalg.norm(np.diff(curve, axis=0), axis=1)))
     trace = curve[np.searchsorted(length, np.linspace(0, length[-1] - 1e-9, n_residues + 2))]
     topology = mdtraj.Topology()
@@ -166,8 +172,13 @@ def _residues(trace, outward):
     before, alpha, after = trace[:-2], trace[1:-1], trace[2:]
     sideways = np.cross(after - before, outward)
     sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
-    nitrogen, carbon = alpha + 0.35 * (before - alpha) - 0.04 * sideways, alpha + 0.35 * (after - alpha) + 0.04 * sideways
-    return np.stack([nitrogen, alpha, carbon, carbon + 0.123 * sideways, alpha + 0.153 * outward], axis=1).reshape(-1, 3)
+    nitrogen, carbon = (
+        alpha + 0.35 * (before - alpha) - 0.04 * sideways,
+        alpha + 0.35 * (after - alpha) + 0.04 * sideways,
+    )
+    return np.stack([nitrogen, alpha, carbon, carbon + 0.123 * sideways, alpha + 0.153 * outward], axis=1).reshape(
+        -1, 3
+    )
 
 
 def _add_chain(topology, names, first):

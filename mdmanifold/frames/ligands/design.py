@@ -55,7 +55,9 @@ def design_ligand(systems: Systems, ligand: Selection, receptor: Selection | Non
     what = f"the ligand {residue_ranges(molecules, own)} ({counted(len(own), 'heavy atom')})"
     notes.insert(0, f"Measured how close {what} is to each residue of {residue_ranges(molecules, others)}.")
     if len(copies) > 1:
-        notes.insert(1, f"The ligand is {len(copies)} molecules. Of those that are alike, each residue sees the nearest.")
+        notes.insert(
+            1, f"The ligand is {len(copies)} molecules. Of those that are alike, each residue sees the nearest."
+        )
     plan = Design(Identity.of(molecules, atoms), whole, measure, notes)
     if not _comes_near(plan):
         raise InputError(
@@ -130,7 +132,9 @@ def _parts(system: System, copies: list[np.ndarray], most: int) -> tuple[np.ndar
     molecules, known, parts, names = system.molecules, {}, [], list[str]()
     for atoms in copies:
         residues = [molecules.residues[index] for index in molecules.residue_of[atoms]]
-        key = tuple((r.template.name, r.template.atoms[atom - r.start]) for r, atom in zip(residues, atoms, strict=True))
+        key = tuple(
+            (r.template.name, r.template.atoms[atom - r.start]) for r, atom in zip(residues, atoms, strict=True)
+        )
         if key not in known:
             own, own_names = split(molecules, atoms, system.probe, most)
             known[key] = own + len(names)
