@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -65,7 +66,7 @@ class Basins(Listed, Sequence[Basin]):
             "delta_f": json_values(found.delta_f * per_kt),
             "delta_f_error": json_values(found.delta_f_errors * per_kt),
             "name": analysis.descriptions.names,
-            "contacts": analysis.descriptions.contacts or [None] * len(states),
+            "contacts": [*(analysis.descriptions.contacts or repeat(None, len(states)))],
             "spread": analysis.descriptions.spreads[0],
             "well_sampled": (~np.any([each.undersampled for each in self._verdicts.values()], axis=0)).tolist(),
         }

@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 from mdmanifold.options.landscape import BasinOptions
 from mdmanifold.record import Contacts
 from mdmanifold.states.cores import core_to_core, find_cores
+from mdmanifold.states.finder.knots import with_knots
 from mdmanifold.states.states import States
+from mdmanifold.words import counted
 
 UNBOUND = "unbound"
 
@@ -26,7 +28,10 @@ _MOST_TRIED = 8  # groups beyond --count, since some may be no pose
 
 def find_poses(find: Callable[[BasinOptions], States], options: BasinOptions, contacts: Contacts) -> States:
     """`find` gives the groups of frames that valleys set apart. Those that stay by some residue are poses."""
-    states = _poses_among(find(replace(options, count=None)), contacts)
+    found, touches = find(replace(options, count=None)), _touching(contacts).sum(axis=1) > 0
+    for diffuse in np.flatnonzero(~_steady_means(found, _closeness(contacts)).any(axis=1)):
+        found = with_knots(found, diffuse, touches, options.min_depth)
+    states = _poses_among(found, contacts)
     wanted, notes = len(states) if options.count is None else options.count, _remarks(states, contacts)
     if wanted != len(states):
         groups = find(options)
@@ -50,14 +55,12 @@ def occupancies(states: States, contacts: Contacts) -> list[dict[str, float]]:
 
 def _poses_among(found: States, contacts: Contacts) -> States:
     ensemble, closeness, unbound = found.ensemble, _closeness(contacts), len(found)
-    weights = ensemble.weights
-    means, squares = (_means(found.labels, weights, len(found), values) for values in (closeness, closeness.power(2)))
-    steady = means**2 > _STEADY**2 * (squares - means**2)
+    weights, patterns = ensemble.weights, _steady_means(found, closeness)
+    steady = patterns > 0
     labels, in_core = np.full(len(ensemble), unbound, np.int16), np.zeros(len(ensemble), bool)
     most_kept = np.zeros(len(ensemble), np.float32)
     for pose in np.flatnonzero(steady.any(axis=1)):
-        pattern = (means[pose] * steady[pose]).astype(np.float32)
-        kept = closeness @ pattern / (pattern @ pattern)
+        kept = closeness @ patterns[pose] / (patterns[pose] @ patterns[pose])
         np.maximum(most_kept, kept, out=most_kept)
         members = np.flatnonzero((found.labels == pose) & (kept > _IN_POSE))
         labels[members] = pose
@@ -71,6 +74,13 @@ def _poses_among(found: States, contacts: Contacts) -> States:
     if ensemble.given is None:
         labels = core_to_core(labels, in_core, ensemble.runs)
     return _named(found, labels, in_core, contacts)
+
+
+def _steady_means(states: States, closeness: csr_array) -> np.ndarray:
+    """(states, residues): the mean closeness where it is steady, else 0."""
+    weights = states.ensemble.weights
+    means, squares = (_means(states.labels, weights, len(states), each) for each in (closeness, closeness.power(2)))
+    return np.where(means**2 > _STEADY**2 * (squares - means**2), means, 0).astype(np.float32)
 
 
 def _joined(states: States, groups: States, contacts: Contacts) -> States:
@@ -123,12 +133,18 @@ def _remarks(states: States, contacts: Contacts) -> list[str]:
     names, labels, weights = states.names, states.labels, states.ensemble.weights
     if UNBOUND not in names:
         return ["The ligand never leaves the receptor, so these frames give no time or free energy of unbinding."]
-    touches = _touching(contacts).sum(axis=1) > 0
-    share = np.average(touches, weights=weights * (labels == names.index(UNBOUND)))
-    brushing = f"In {share:.0%} of the unbound frames the ligand touches the receptor, but in no pose."
-    if len(names) == 1:
-        return [f"The ligand stays nowhere for long enough to make a pose. {brushing}"]
-    return [f"{brushing} The unbound state's population and lifetime hold for this box's concentration."]
+    is_unbound = labels == names.index(UNBOUND)
+    remarks = ["The ligand stays nowhere for long enough to make a pose."] * (len(names) == 1)
+    residues, rows = _touching(contacts).T.tocsr().nonzero()
+    residues, rows = residues[is_unbound[rows]], rows[is_unbound[rows]]
+    if len(rows):
+        starts = np.flatnonzero((np.diff(rows, prepend=-2) != 1) | (np.diff(residues, prepend=-1) != 0))
+        lengths, share = np.diff(starts, append=len(rows)), weights[np.unique(rows)].sum() / weights[is_unbound].sum()
+        remarks.append(
+            f"In {share:.0%} of the unbound frames the ligand touches the receptor, but in no pose. Its longest such "
+            f"touch is of {contacts.names[residues[starts[lengths.argmax()]]]}, for {counted(lengths.max(), 'frame')}."
+        )
+    return remarks + ["The unbound state's population and lifetime hold for this concentration."] * (len(names) > 1)
 
 
 def _site(closeness: np.ndarray, contacts: Contacts) -> str:
