@@ -81,7 +81,7 @@ def open_trajectories(
     if len(selected.atoms) == 1 and fit is None and options.features != "torsions":
         warn("One atom has no shape, so all frames are alike. Select more, or give its surroundings with --fit.")
     plan = design(systems, selected, fit, options)
-    notes = [plan.notes[0], *ligand_hint(first, selected.atoms), *plan.notes[1:]]
+    notes = [*plan.notes, *ligand_hint(first, selected.atoms, is_chosen=chosen is not None)]
     return systems, frames_of(systems, replace(plan, notes=notes), source)
 
 

@@ -29,7 +29,7 @@ _MOST_TRIED = 8  # groups beyond --count, since some may be no pose
 def find_poses(find: Callable[[BasinOptions], States], options: BasinOptions, contacts: Contacts) -> States:
     """`find` gives the groups of frames that valleys set apart. Those that stay by some residue are poses."""
     found, touches = find(replace(options, count=None)), _touching(contacts).sum(axis=1) > 0
-    for diffuse in np.flatnonzero(~_steady_means(found, _closeness(contacts)).any(axis=1)):
+    for diffuse in np.flatnonzero(~_steady_means(found, _closeness(contacts)).any(axis=1)).tolist():
         found = with_knots(found, diffuse, touches, options.min_depth)
     states = _poses_among(found, contacts)
     wanted, notes = len(states) if options.count is None else options.count, _remarks(states, contacts)
@@ -65,7 +65,7 @@ def _poses_among(found: States, contacts: Contacts) -> States:
         members = np.flatnonzero((found.labels == pose) & (kept > _IN_POSE))
         labels[members] = pose
         in_core[members] = found.in_core[members] & _typical(closeness[members][:, steady[pose]], weights[members])
-    beyond_valley = found.in_core & ~steady.any(axis=1)[found.labels]
+    beyond_valley = found.in_core & (steady.sum(axis=1) == 0)[found.labels]
     has_left = most_kept < np.where(beyond_valley, _IN_POSE, _LEFT)
     if not weights[has_left].any():
         return _named(found, found.labels, found.in_core, contacts)

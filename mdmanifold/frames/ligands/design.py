@@ -67,8 +67,8 @@ def design_ligand(systems: Systems, ligand: Selection, receptor: Selection | Non
     return plan
 
 
-def ligand_hint(system: System, measured: np.ndarray) -> list[str]:
-    """A note for a map of `measured` atoms, if the system holds what may be a ligand."""
+def ligand_hint(system: System, measured: np.ndarray, is_chosen: bool) -> list[str]:
+    """A note for a map of `measured` atoms, if the system holds what may be a ligand that the user has not chosen."""
     molecules = system.molecules
     if molecules.anonymous or not molecules.chains:
         return []
@@ -85,6 +85,8 @@ def ligand_hint(system: System, measured: np.ndarray) -> list[str]:
         name = largest[0].template.written
         selection = f"resname {name}" if name.isalnum() and not name.isdigit() else f"resid {largest[0].index}"
     unseen = "" if np.isin(atoms, measured).any() else ", which this map leaves out"
+    if is_chosen and not unseen:
+        return []
     return [
         f"The system also holds {residue_ranges(molecules, atoms)}{unseen}. For a ligand's poses, contacts and "
         f'residence times, add --ligand "{selection}".'

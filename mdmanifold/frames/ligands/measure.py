@@ -34,7 +34,7 @@ class LigandMeasure(Measure):
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "LigandMeasure":
-        return cls(**tree | {"torsions": (), "symmetries": ()})
+        return cls(**{name: value for name, value in tree.items() if name not in ("torsions", "symmetries")})
 
     def describe(self) -> str:
         return (
