@@ -2,7 +2,8 @@
 
 import gzip
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,23 @@ import numpy as np
 _META = {"description": "Exported by mdmanifold: a sample of the frames of a map."}
 _MOST_CATEGORIES = 20  # the viewer's own limit
 
+LOCAL_ENERGY = "local free energy"
+"""The property that holds -kT ln p on the map shown."""
+
 
 @dataclass(frozen=True)
 class Property:
     values: list[Any]
     """Per frame shown: all numbers, or all text."""
     unit: str = ""
+    limits: tuple[float, float] | None = None
+    """The ends of its colour scale, which outliers may pass. None for categories."""
+    cyclic: bool = False
 
     @property
     def can_colour(self) -> bool:
-        return not isinstance(self.values[0], str) or len(set(self.values)) <= _MOST_CATEGORIES
+        distinct = len(set(self.values))
+        return distinct > 1 and (not isinstance(self.values[0], str) or distinct <= _MOST_CATEGORIES)
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,9 @@ class ShownFrames:
     """The frames that a viewer can visit."""
 
     rows: np.ndarray
-    """Of the map. The basins' typical frames come first, in the basins' order."""
+    """Of the map. The typical frames come first, and the rest are shuffled, so that no time or system hides another."""
+    typical: list[dict[str, int]]
+    """Per basin, by system: the place in `rows` of its typical frame. The first is that of the whole basin."""
     properties: dict[str, Property]
     axes: tuple[str, str]
     colourings: list[str]
@@ -39,20 +49,39 @@ class ShownFrames:
     xyz: list[np.ndarray]
     """Per frame: (atoms, 3)."""
 
-    def dataset(self, name: str, structures: list[dict[str, Any]] | None = None) -> dict[str, Any]:
-        """In chemiscope's JSON format. `structures` replaces the full ones, for a page that builds them on demand."""
+    def dataset(self, name: str) -> dict[str, Any]:
+        """In chemiscope's JSON format."""
         properties = {
             title: {"target": "structure", "values": each.values} | ({"units": each.unit} if each.unit else {})
             for title, each in self.properties.items()
         }
-        colour = {"property": self.colourings[0], "palette": "viridis"}
-        drawing = {"x": {"property": self.axes[0]}, "y": {"property": self.axes[1]}, "color": colour}
+        first = next(name for name in [*self.colourings, self.axes[0]] if self.properties[name].limits)
+        limits = dict(zip(("min", "max"), self.properties[first].limits or (), strict=True))
+        drawing: dict[str, Any] = {axis: {"property": name} for axis, name in zip("xy", self.axes, strict=True)}
+        drawing["color"] = {"property": first, "palette": "viridis"} | limits
+        # Its colour bar is always continuous. Categories get a legend only as symbols.
+        for category in ("state", "system"):
+            if category in self.properties and self.properties[category].can_colour:
+                drawing["symbol"] = category
         return {
             "meta": _META | {"name": name},
-            "structures": self._structures() if structures is None else structures,
+            "structures": self._structures(),
             "properties": properties,
             "settings": {"map": drawing | {"size": {"factor": 30}, "markerOutline": False}},
         }
+
+    def as_plain_text(self) -> "ShownFrames":
+        """The viewer's plots read tags, entities and %{...} in any name. A zero-width space stops them."""
+
+        def plain(value: Any) -> Any:
+            return re.sub(r"([<&%])", "\\1\u200b", value) if isinstance(value, str) else value
+
+        properties = {
+            plain(name): replace(each, values=list(map(plain, each.values)), unit=plain(each.unit))
+            for name, each in self.properties.items()
+        }
+        axes = plain(self.axes[0]), plain(self.axes[1])
+        return replace(self, properties=properties, axes=axes, colourings=list(map(plain, self.colourings)))
 
     def _structures(self) -> list[dict[str, Any]]:
         if not self.molecules:  # the format has no map without structures

@@ -15,6 +15,7 @@ _BACKBONE = {"N", "CA", "C", "O"}
 _TRACE = {"CA", "BB", "P"}
 _LONGEST_BOND = 0.2  # nm; neighbours farther apart than this are beads
 _LONGEST_BEAD_BOND = 0.8
+_FRAMES_FOR_VIEW = 30
 
 
 def drawing_of(frame: "mdtraj.Trajectory") -> tuple[np.ndarray, dict[str, Any]]:
@@ -44,6 +45,15 @@ def drawing_of(frame: "mdtraj.Trajectory") -> tuple[np.ndarray, dict[str, Any]]:
         molecule["chains"] = _chains(atoms, xyz)
         molecule["hetatom"] = [atom.residue.index not in peptide for atom in atoms]
     return indices, molecule
+
+
+def broadside(frames: list[np.ndarray]) -> list[np.ndarray]:
+    """Superposed (atoms, 3) frames, all moved alike so that the first few are centred and thinnest along z."""
+    atoms = np.concatenate(frames[:_FRAMES_FOR_VIEW])
+    centre = atoms.mean(axis=0)
+    axes = np.linalg.eigh((atoms - centre).T @ (atoms - centre))[1][:, ::-1]
+    axes[:, 2] *= np.linalg.det(axes)  # never a mirror image
+    return [(xyz - centre) @ axes for xyz in frames]
 
 
 def _chains(atoms: list[Any], xyz: np.ndarray) -> list[str]:

@@ -1,6 +1,7 @@
 """The ways a result leaves the package: as files for other programs, as a web page, and as a notebook widget."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,14 @@ from mdmanifold.errors import InputError, import_extra
 from mdmanifold.export import chemiscope, text
 from mdmanifold.export.grid import write_grid
 from mdmanifold.export.report import page
-from mdmanifold.export.report.contents import report_page
+from mdmanifold.export.report.finding import Finding, Numbers, State
 from mdmanifold.export.viewer_frames import choose_frames
 from mdmanifold.formats.outputs import Destination, claim, writing
+from mdmanifold.results.basin_tables import Basin, Share, population_text, system_tables
 from mdmanifold.results.basins import Basins
 from mdmanifold.results.explanation import Explanation
 from mdmanifold.results.quality import Quality
+from mdmanifold.views.listing import NOT_DETERMINED, Listing, with_error, with_time_error
 from mdmanifold.workflow.analysis import Analysis
 
 _DEFAULT_NAMES = {
@@ -29,6 +32,10 @@ _FORMAT_BY_SUFFIX = {".csv": "csv", ".colvar": "colvar", ".json": "chemiscope", 
 _ATOMS_IN_PAGE = 1_400_000  # 11 MB, beside 3 MB of viewer and at most 3 MB of figures and tables
 _ATOMS_IN_FILE = 600_000
 _ATOMS_IN_NOTEBOOK = 150_000
+_BIASED = (
+    "No populations, free energies or lifetimes: these frames look biased, and have no weights. The basins and the "
+    "map show only where the run went."
+)
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,15 @@ def _export(analysis: Analysis, target: Path, format: str, system: str | None, p
 
 
 def write_report(analysis: Analysis, path: str | os.PathLike[str] | None) -> Path:
+    from mdmanifold.export.report.contents import report_page
+
     record = analysis.map_subject.record
     destination = Destination(path, "report.html")
     claim(destination.likely, page.is_our_report, record.origin.files)
     viewer, explanation, quality = page.viewer_script(), _explanation(analysis), Quality(record)
     shown = _shown(analysis, explanation, _ATOMS_IN_PAGE)
-    meanings = explanation.listings() if explanation else []
-    html = report_page(analysis, Basins(analysis).listings(), meanings, quality.listings()[0], shown, viewer)
+    meanings = explanation.listings()[:-1] if explanation else []  # the last describes the basins, as the finding does
+    html = report_page(analysis, _finding(analysis), meanings, quality.listings()[0], shown, viewer)
     with destination.reserved() as target, writing(target) as file:
         file.write_bytes(html.encode(errors="replace"))
     return target
@@ -98,7 +107,7 @@ def write_report(analysis: Analysis, path: str | os.PathLike[str] | None) -> Pat
 
 def widget(analysis: Analysis) -> Any:
     viewer = import_extra("chemiscope", "report", "The viewer")
-    shown = page.as_plain_text(_shown(analysis, _explanation(analysis), _ATOMS_IN_NOTEBOOK))
+    shown = _shown(analysis, _explanation(analysis), _ATOMS_IN_NOTEBOOK).as_plain_text()
     dataset, mode = shown.dataset("map"), "default" if shown.molecules else "map"
     return viewer.show(dataset["structures"], properties=dataset["properties"], settings=dataset["settings"], mode=mode)
 
@@ -111,3 +120,60 @@ def _shown(analysis: Analysis, explanation: Explanation | None, budget: int) -> 
     rankings = list(explanation.values()) if explanation else []
     best = dict.fromkeys(ranking[rank].feature for rank in range(2) for ranking in rankings if rank < len(ranking))
     return choose_frames(analysis, list(best), budget)
+
+
+def _finding(analysis: Analysis) -> Finding:
+    if reason := analysis.subject.suspected_bias:
+        return Finding([State(name) for name in analysis.descriptions.names], [_BIASED, reason])
+    basins = Basins(analysis)
+    moving = [each for each in basins.kinetics.values() if each.populations.transitions.any()]
+    units = {name: each.time_unit for name, each in basins.kinetics.items()}
+    comparison = system_tables(basins.systems, basins.energy_unit, units) if basins.systems else []
+    populations, *tables, _ = basins.listings()  # its notes and the verdict come first on the page
+    header = [name.replace("free energy", "free energy of the basin") for name in populations.header]
+    checks = [plot for each in moving for plot in (each.plot_timescales, each.plot_chapman_kolmogorov)]
+    return Finding(
+        states=[_state(basins, basin) for basin in basins],
+        verdict=basins.verdict,
+        converged=basins.converged,
+        notes=[*_largest_shifts(basins), *basins.notes],
+        networks=[each.plot_network for each in moving],
+        comparison=comparison,
+        tables=[
+            Listing(populations.title, header, populations.rows),
+            *(each for each in tables if each not in comparison),
+        ],
+        checks=[*[basins.plot_convergence] * (len(basins) > 1), *checks],
+        has_rates=bool(moving),
+    )
+
+
+def _largest_shifts(basins: Basins) -> Iterator[str]:
+    first, *others = basins.analysis.ensemble.systems
+    for system in others if len(basins) > 1 else ():
+        shares = sorted((each for each in basins.systems if each.system == system), key=lambda each: -abs(each.shift))
+        changes = (
+            f"basin {each.basin} from {each.population - each.shift:z.0%} to {each.population:.0%} "
+            f"({with_error(100 * each.shift, each.shift_error and 100 * each.shift_error, '+')})"
+            for each in shares[:3]
+        )
+        yield f"From {first} to {system}, the populations that change most: {'; '.join(changes)}."
+
+
+def _state(basins: Basins, basin: Basin) -> State:
+    shares = {share.system: share for share in basins.systems if share.basin == basin.number}
+    trait = basins.analysis.descriptions.traits[basin.number - 1]
+    numbers = {
+        system: _numbers(basins, system, shares.get(system, basin)) for system in basins.analysis.ensemble.systems
+    }
+    return State(basin.name, [trait] * (trait != basin.name), numbers, not basin.well_sampled)
+
+
+def _numbers(basins: Basins, system: str, of: Basin | Share) -> Numbers:
+    population, energy = population_text(of), with_error(of.delta_f or 0, of.delta_f_error)
+    kinetics = basins.kinetics.get(system) if len(basins) > 1 else None
+    return Numbers(
+        population.replace(" (", "% (") if "(" in population else f"{population}%",
+        energy if energy == NOT_DETERMINED else f"{energy} {basins.energy_unit}",
+        with_time_error(of.lifetime, of.lifetime_error, kinetics.time_unit) if kinetics else "",
+    )

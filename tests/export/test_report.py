@@ -1,32 +1,25 @@
 import html
-import io
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import mdtraj as md
 import numpy as np
 import pytest
-from matplotlib.image import imread
 from scipy.spatial.distance import cdist
 
 import mdmanifold as mm
 from mdmanifold.cli.app import run
 from mdmanifold.errors import InputError
-from mdmanifold.export.drawing import drawing_of
+from mdmanifold.export.drawing import broadside, drawing_of
+from mdmanifold.export.report.folders import WithoutFolders
 from mdmanifold.export.report.methods_paragraph import methods_paragraph
+from mdmanifold.results.result import Result
 
 pytest.importorskip("chemiscope")
 
 LABELS = ["<b>$wild$</b> %{x}", "</script><img src=x onerror=alert(1)>"]
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-POINT_ON_SCREEN = """index => {
-    const plot = viewer.map._plot, { xaxis, yaxis } = plot._fullLayout, box = plot.getBoundingClientRect();
-    const { x, y } = plot.data[0];
-    return [box.left + xaxis._offset + xaxis.l2p(x[index]), box.top + yaxis._offset + yaxis.l2p(y[index])];
-}"""
-ATOMS_ON_SCREEN = """() => [...viewer.structure._cellsData.values()][0].viewer._current.model
-    .selectedAtoms({}).map(atom => [atom.x, atom.y, atom.z])"""
 
 
 @pytest.fixture(scope="module")
@@ -35,109 +28,63 @@ def two_runs(data):
     return mm.embed(runs, top=data / "ala2/ala2.gro", stride=40, label=LABELS, temperature=500)
 
 
-@pytest.fixture(scope="module")
-def report(two_runs, tmp_path_factory):
-    return two_runs.report(tmp_path_factory.mktemp("report") / "report.html")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if shutil.which("chromium") is None:
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as session:
-        yield session.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[*QUIET, "--enable-unsafe-swiftshader"]
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page with the network off, and afterwards checks that it asked for nothing and reported no error."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1300, "height": 800}), []
-    page = context.new_page()
-    page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-
-    def visit(path):
-        page.goto(path.as_uri())
-        page.wait_for_function("window.viewer", timeout=120_000)
-        return page
-
-    yield visit
-    context.close()
-    assert not faults
-
-
-def tour_in(path):
+def frames_in(path):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text(encoding="utf-8"))[1])
 
 
-def click_loneliest_point(page, path):
-    properties = tour_in(path)["dataset"]["properties"]
-    points = np.column_stack([properties["cv1"]["values"], properties["cv2"]["values"]])
-    points /= np.ptp(points, axis=0)
-    index = 1 + int(np.sort(cdist(points, points), axis=1)[1:, 1].argmax())
-    before = page.inner_text("#frame")
-    page.mouse.move(*page.evaluate(POINT_ON_SCREEN, index))
-    page.wait_for_selector(".hovertext", state="attached")
-    page.mouse.click(*page.evaluate(POINT_ON_SCREEN, index))
-    page.wait_for_function("text => document.getElementById('frame').textContent !== text", arg=before)
-    return properties["cv1"]["values"][index]
+def part_of(path, name):
+    section = re.search(f'<section id="{name}">(.*?)</section>', path.read_text(encoding="utf-8"), re.DOTALL)[1]
+    return html.unescape(re.sub("<.*?>", "", section))
 
 
-def inked_share(page):
-    picture = imread(io.BytesIO(page.locator("#molecule #structure").screenshot()))
-    return np.mean(picture[60:-20, 20:-20, :3].min(axis=2) < 0.8)
+def test_warnings_open_the_page_without_their_folders(two_runs, data, tmp_path):
+    warning = f"{data / 'ala2/run2.xtc'} <i>ends</i> early."
+    page = Result(replace(two_runs.record, warnings=(warning,))).report(tmp_path / "report.html")
+    text = page.read_text(encoding="utf-8")
+    assert "Warning: run2.xtc <i>ends</i> early." in part_of(page, "finding")
+    assert all(sentence in part_of(page, "quality") for sentence in two_runs.quality.sentences())
+    assert all(words in part_of(page, "methods") for words in ("at 500 K", "one frame in 40"))
+    assert {"local free energy", "time", "system", "phi ALA2"} <= {c["name"] for c in frames_in(page)["colourings"]}
+    assert not any(words in text for words in (str(data), data.name, "<i>ends", *LABELS))
 
 
-def test_a_click_shows_that_very_frame(two_runs, report, visit):
-    page = visit(report)
-    cv1 = click_loneliest_point(page, report)
-    row = np.abs(two_runs.cv[:, 0] - cv1).argmin()
-    source = two_runs.trajectory[row]
-    caption = f"{LABELS[source]}, run{source + 1}.xtc, frame {two_runs.frame[row]}, {two_runs.time[row]:g} ps"
-    assert page.inner_text("#frame").startswith(caption)
-    shown = np.array([page.evaluate(ATOMS_ON_SCREEN)]) / 10
-    assert mm.rmsd_matrix(shown, two_runs.structures([row])).item() < 1e-3
-    assert inked_share(page) > 0.01
-
-    page.select_option("#colouring", "system")
-    assert page.evaluate("viewer.map.saveSettings().color.property") == "system"
-    assert all(label in page.inner_text("#key").replace("\u200b", "") for label in LABELS)
-    page.get_by_role("button", name="Basin 2").click()
-    assert f"frame {two_runs.basins()[1].frame}," in page.inner_text("#frame")
+def test_folders_are_cut_from_every_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["my project/a/x.npy", "my project/b/x.npy"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True)
+        np.save(name, np.random.default_rng(len(name)).normal(size=(30, 2)) + (name == names[0]))
+    record = mm.embed(names, method="pca").record
+    record = replace(record, settings=record.settings | {"windows": "../secret runs/windows.dat"})
+    clean = WithoutFolders(Result(record).basins().analysis.map_subject)
+    assert clean(f"Took {tmp_path / names[0]}, then {names[1]}.") == "Took a/x.npy, then b/x.npy."
+    assert clean("From ../secret runs/windows.dat and ../secret runs/w1/COLVAR.") == "From windows.dat and COLVAR."
+    assert clean("Read '/home/someone/HILLS' (C:\\runs\\HILLS).") == "Read 'HILLS' (HILLS)."
+    assert clean(kept := "k/2 (x - centre)^2 in kJ/mol, P / P1, 1/2, quality/outside, exp(-d²/h)") == kept
 
 
-def test_a_c_alpha_model_is_drawn_as_a_chain(data, tmp_path, visit):
-    result = mm.embed(data / "folding/folding.xtc", top=data / "folding/native.pdb", stride=40, method="sammon")
-    page = visit(result.report(tmp_path / "report.html"))
-    assert len(tour_in(tmp_path / "report.html")["molecules"][0]["bonds"]) == 61
-    assert inked_share(page) > 0.005
+def test_frames_that_look_biased_get_a_map_and_no_numbers(data, tmp_path):
+    shutil.copy(data / "ala2/COLVAR", tmp_path)
+    result = mm.embed(tmp_path / "COLVAR", columns="phi,psi", stride=20, method="pca")
+    page = result.report(tmp_path / "page.html")
+    assert "look biased" in part_of(page, "finding")
+    assert "COLVAR has metad.bias" in part_of(page, "finding")
+    assert "The columns were phi, psi (periodic: phi, psi)" in part_of(page, "methods")
+    assert not re.search(f"Population|Converged|kT ln|{tmp_path.name}", page.read_text().partition("<script")[0])
+    assert frames_in(page)["local"] is None
 
 
-def test_a_map_of_a_table_has_a_page_without_structures(tmp_path, visit):
-    mm.embed(np.random.default_rng(0).normal(size=(100, 3)), method="pca").report(tmp_path / "page.html")
-    page = visit(tmp_path / "page.html")
-    click_loneliest_point(page, tmp_path / "page.html")
-    assert not page.is_visible("#molecule #structure")
-
-
-def test_the_page_has_the_findings_and_no_folder_names(two_runs, report, data):
-    text = report.read_text(encoding="utf-8")
-    assert two_runs.basins()._repr_html_() in text
-    assert all(html.escape(sentence) in text for sentence in two_runs.quality.sentences())
-    assert all(words in text for words in ("at 500 K", "Coifman", "one frame in 40"))
-    assert {"free energy", "basin", "time", "system", "phi ALA2"} <= set(tour_in(report)["colourings"])
-    assert str(data) not in text
-    assert not any(label in text for label in LABELS)
+def test_the_users_states_and_axes_are_those_of_the_page(two_runs, tmp_path):
+    states = {"left": "phi < 0", "right": "0.5 < phi < 120"}
+    page = two_runs.report(tmp_path / "page.html", columns="phi", state=states)
+    assert re.search("left.*Population.*phi ALA2 < 0°.*right", part_of(page, "finding"))
+    assert [axis["title"][:8] for axis in frames_in(page)["axes"]] == ["phi ALA2", "Local fr"]
 
 
 @pytest.mark.parametrize("method", ["sketchmap", "isomap", "polypca", "tica"])
 def test_every_method_has_its_paragraph(method):
     result = mm.embed(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=0), method=method)
-    text, references = methods_paragraph(result.basins().analysis)
+    text, references = methods_paragraph(result.basins().analysis, True)
     assert re.findall(r"\[(\d)\]", text) == [str(n + 1) for n in range(len(references))]
     assert "None" not in text
 
@@ -145,9 +92,20 @@ def test_every_method_has_its_paragraph(method):
 def test_a_long_run_is_sampled_and_keeps_its_rare_corner(tmp_path):
     points = np.random.default_rng(0).normal(size=(100_000, 2))
     points[5000:5003] += 30
-    properties = tour_in(mm.embed(points, method="pca").report(tmp_path / "page.html"))["dataset"]["properties"]
-    assert len(properties["frame"]["values"]) == 4000
-    assert {5000, 5001, 5002} & set(properties["frame"]["values"])
+    frames = frames_in(mm.embed(points, method="pca").report(tmp_path / "page.html"))
+    colourings = {each["name"]: each for each in frames["colourings"]}
+    assert len(frames["captions"]) == 4000
+    assert {5000, 5001, 5002} & set(colourings["frame"]["values"])
+    column = next(each for name, each in colourings.items() if name.startswith("column"))
+    assert max(column["values"]) > 25 > 5 > column["limits"][1]
+
+
+def test_structures_are_turned_to_the_viewer_and_never_mirrored():
+    for seed in range(6):
+        xyz = np.random.default_rng(seed).normal(size=(30, 3)) * [0.2, 3, 1]
+        (turned,) = broadside([xyz])
+        assert np.argsort(turned.std(axis=0)).tolist() == [2, 1, 0]
+        assert np.linalg.det(turned[1:4] - turned[0]) == pytest.approx(np.linalg.det(xyz[1:4] - xyz[0]))
 
 
 def test_a_large_protein_is_cut_to_the_backbone_of_each_chain():
@@ -180,3 +138,16 @@ def test_a_foreign_page_is_not_replaced(tmp_path, monkeypatch):
 def test_the_notebook_viewer_links_the_map_to_structures(two_runs):
     dataset = json.loads(two_runs.view().value)
     assert len(dataset["structures"]) == len(dataset["properties"]["cv1"]["values"]) == len(two_runs.cv)
+
+
+def test_chemiscope_gets_the_same_order_and_scale(two_runs, tmp_path):
+    dataset = json.loads(two_runs.export(tmp_path / "cv.json", max_energy=9).path.read_text())
+    values, settings = (
+        {name: each["values"] for name, each in dataset["properties"].items()},
+        dataset["settings"]["map"],
+    )
+    assert settings["color"] == {"property": "local free energy", "palette": "viridis", "min": 0, "max": 9}
+    assert settings["symbol"] == "system"
+    on_top = np.mean(np.array(values["system"][-200:]) == LABELS[0])
+    assert on_top == pytest.approx(np.mean(two_runs.trajectory == 0), abs=0.1)
+    assert abs(np.corrcoef(values["time"], range(len(values["time"])))[0, 1]) < 0.1

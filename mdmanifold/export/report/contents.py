@@ -1,61 +1,94 @@
 """What goes into a report, and in which order."""
 
-import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+
+from matplotlib.figure import Figure
 
 from mdmanifold import views
 from mdmanifold.embedding.registry import METHODS
 from mdmanifold.export.chemiscope import ShownFrames
-from mdmanifold.export.report import page as report
+from mdmanifold.export.report import pictures
+from mdmanifold.export.report.finding import Finding
+from mdmanifold.export.report.folders import WithoutFolders
+from mdmanifold.export.report.frames import LOCAL_LABEL, frames_for_page
+from mdmanifold.export.report.markup import element, paragraphs, section, table, text, wrapping
 from mdmanifold.export.report.methods_paragraph import methods_paragraph
-from mdmanifold.record import Record
-from mdmanifold.views.listing import Listing
-from mdmanifold.words import abridged
+from mdmanifold.export.report.opening import finding_section
+from mdmanifold.export.report.page import page
+from mdmanifold.views.listing import NOT_DETERMINED, Listing
+from mdmanifold.words import abridged, counted
 from mdmanifold.workflow.analysis import Analysis
+
+_TWO_ENERGIES = (
+    f"“Free energy of the basin” comes from its population, and is the one to quote. “{LOCAL_LABEL}” says only how "
+    "crowded a spot is on this map: a small, tight basin looks deep, and another map gives other values."
+)
+_APART = "Where a basin's free energy is not determined, its local one cannot be compared with the others' either."
+_LAYOUT = "On this layout every basin has room, and frames that are slow to interconvert lie far apart."
 
 
 def report_page(
-    analysis: Analysis, basins: list[Listing], meanings: list[Listing], scores: Listing, shown: ShownFrames, viewer: str
+    analysis: Analysis, finding: Finding, meanings: list[Listing], scores: Listing, shown: ShownFrames, viewer: str
 ) -> str:
-    record = analysis.map_subject.record
-    names, (methods, references) = record.origin.short_names, methods_paragraph(analysis)
-    figure = views.landscape.figure(analysis, basins=True)
-    surface = report.image(figure, "The free-energy surface, with its basins numbered")
-    sections = {"Free energy and basins": report.side_by_side(surface, "".join(each.html() for each in basins))}
-    if meanings:
-        sections["What the coordinates mean"] = report.side_by_side(*(each.html() for each in meanings))
-    words, table = report.bullets(scores.notes), replace(scores, title="", notes=()).html()
-    diagnostics = report.image(views.quality.figure(record), "Diagnostic plots of the map")
-    sections["How far the map can be trusted"] = report.side_by_side(words, table) + diagnostics
-    sections["Methods"] = report.paragraph(methods) + report.bullets(references, "ol")
-    sections["What was done to the input"] = report.bullets([_without_folders(note, record) for note in record.notes])
-    count = "all" if len(shown.rows) == len(record.cv) else f"{len(shown.rows):,} of the"
-    return report.page(
-        title=f"{METHODS[record.model.method].title} of {abridged(names, 4)}",
-        subtitle=f"Click on a point to see its frame; drag to zoom. Shown: {count} {len(record.cv):,} frames.",
-        shown=shown,
-        captions=[_caption(record, names, row, analysis.states.labels[row] + 1) for row in shown.rows],
-        basins=min(len(analysis.states), len(shown.rows)),
-        sections=sections,
-        viewer=viewer,
-    )
+    subject = analysis.map_subject
+    record, origin, clean = subject.record, subject.origin, WithoutFolders(subject)
+    finding = replace(finding, verdict=list(map(clean, finding.verdict)), notes=list(map(clean, finding.notes)))
 
+    def tables(listings: Sequence[Listing]) -> str:
+        return wrapping(*(table(replace(each, notes=list(map(clean, each.notes)))) for each in listings))
 
-def _caption(record: Record, names: list[str], row: int, basin: int) -> str:
-    origin = record.origin
-    source, time = origin.trajectory[row], origin.time[row]
-    parts = [
-        origin.labels[source],
-        names[source],
-        f"frame {origin.frame[row]}",
-        "" if math.isnan(time) else f"{time:.10g} ps",
+    energies = [] if subject.suspected_bias else [_TWO_ENERGIES]
+    surfaces = _figures([views.landscape.figure(analysis, basins=True) for _ in energies], "The local free energy")
+    checks = [
+        pictures.plotted(plot, views.style.PANEL, "A check of the convergence or the rates") for plot in finding.checks
     ]
-    return ", ".join([*filter(None, parts), f"basin {basin}"])
+    compared = bool(finding.comparison)
+    methods, references = methods_paragraph(analysis, finding.has_rates)
+    opening = [
+        finding_section(finding, shown, list(map(clean, subject.warnings))),
+        section("comparison", "The systems compared", surfaces * compared, tables(finding.comparison)),
+    ]
+    rest = [
+        section("basins", "Free energies and rates", surfaces * (not compared), tables(finding.tables)),
+        section("checks", "Checks of the convergence and the rates", wrapping(*checks)),
+        section("meaning", "What the coordinates mean", tables(meanings)),
+        section(
+            "quality",
+            "How far the map can be trusted",
+            tables([replace(scores, title="")]),
+            _figures([views.quality.figure(record)], "A diagnostic plot of the map"),
+        ),
+        section(
+            "methods",
+            "Methods",
+            text("p", clean(methods)),
+            paragraphs((f"[{number}] {each}" for number, each in enumerate(references, 1)), "reference"),
+        ),
+        section("input", "What was done to the input", _list(map(clean, [*record.notes, *subject.notes]))),
+    ]
+    systems, runs = list(origin.systems()), counted(len(origin.run_spans()), "run")
+    sample = f"It shows {len(shown.rows):,} frames, and rare ones by preference." * (len(shown.rows) < len(record.cv))
+    numbers = [
+        each
+        for state, seen in zip(finding.states, shown.typical, strict=True)
+        for system, each in state.numbers.items()
+        if system in seen
+    ]
+    words = {
+        "title": f"{METHODS[record.model.method].title} of {abridged(origin.short_names, 4)}",
+        "subtitle": f"{len(record.cv):,} frames from {runs}" + f" of {abridged(systems, 6)}" * any(systems),
+        "guide": f"Click on a point to see its frame. {_LAYOUT * (shown.axes[0] == 'map1')} {sample}",
+        "energies": " ".join(energies + [_APART] * any(each.free_energy == NOT_DETERMINED for each in numbers)),
+    }
+    parts = {"opening": "\n".join(opening), "rest": "\n".join(rest)}
+    return page(words, parts, frames_for_page(shown, finding, analysis), viewer * bool(shown.molecules))
 
 
-def _without_folders(note: str, record: Record) -> str:
-    """The page is for sending to others, who have no business with this machine's folders."""
-    paths = {*record.origin.files, *record.source.topologies}
-    for path in sorted(paths, key=len, reverse=True):
-        note = note.replace(path, path.replace("\\", "/").rpartition("/")[2])
-    return note
+def _figures(figures: Iterable[Figure], description: str) -> str:
+    return wrapping(*(image for figure in figures for image in pictures.panels(figure, description)))
+
+
+def _list(items: Iterable[str]) -> str:
+    entries = [text("li", item) for item in items]
+    return element("ul", *entries) * bool(entries)
