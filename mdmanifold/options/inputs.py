@@ -33,7 +33,7 @@ class InputOptions(RowOptions):
     fit: str | None = None
     """Atoms to superpose on, where they differ from those measured."""
     reference: str | None = None
-    """Structure to superpose on. By default, the first frame."""
+    """Structure to superpose on, and that rmsd and q refer to. By default, the first frame."""
     index: str | None = None
     """GROMACS index file. Its groups can be used by name in selections."""
     features: Literal["rmsd", "xyz", "torsions", "distances", "contacts"] | None = None

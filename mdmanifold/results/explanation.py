@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -70,6 +70,10 @@ class Explanation(Listed, Mapping[str, list[Score]]):
             self._scored[features.kind] += len(features.names)
         scores, differences = _rank(sets, subject, labels, count)
         self._scores = dict(zip(subject.record.cv_names, scores, strict=True))
+        if (contacts := analysis.descriptions.contacts) is not None:
+            differences = {
+                (a, b): _of_residues(found, contacts[a] | contacts[b]) for (a, b), found in differences.items()
+            }
         self.between_basins = {(first + 1, second + 1): found for (first, second), found in differences.items()}
         self.between_systems: dict[tuple[str, str], list[Difference]] = {}
         if len(subject.ensemble.systems) > 1:
@@ -150,6 +154,12 @@ def _rank(
         [sorted(found, key=_falling)[:count] for found in scores],
         {pair: sorted(found, key=_falling)[:count] for pair, found in differences.items()},
     )
+
+
+def _of_residues(ranking: list[Difference], touched: Collection[str]) -> list[Difference]:
+    """Without a ligand's contacts with other residues, unless there is nothing else."""
+    ends = tuple(f"-{residue}" for residue in touched)
+    return [each for each in ranking if each.distances is None or each.feature.endswith(ends)] or ranking
 
 
 def _differences(what: str, rankings: Mapping[Any, list[Difference]], most: int | None) -> Listing:

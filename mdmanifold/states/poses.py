@@ -116,7 +116,9 @@ def _named(found: States, labels: np.ndarray, in_core: np.ndarray, contacts: Con
     number[order] = np.arange(len(order))
     labels, count = number[labels], len(order)
     keys, microstates = np.unique(found.microstates.astype(np.int64) * count + labels, return_inverse=True)
-    patterns = _means(labels, weights, count, _closeness(contacts))
+    patterns, touched = (_means(labels, weights, count, values(contacts)) for values in (_closeness, _touching))
+    touched = touched >= _LEAST_LISTED
+    patterns[touched.any(axis=1, keepdims=True) & ~touched] = 0
     sites = [UNBOUND if old == len(found) else _site(own, contacts) for old, own in zip(order, patterns, strict=True)]
     names = [f"{site} ({sites[:i].count(site) + 1})" if sites.count(site) > 1 else site for i, site in enumerate(sites)]
     method = (
@@ -164,7 +166,8 @@ def _touching(contacts: Contacts) -> csr_array:
 def _matrix(contacts: Contacts, values: np.ndarray) -> csr_array:
     """(rows, residues), from a value for each of the contacts."""
     shape = len(contacts.starts) - 1, len(contacts.names)
-    return csr_array((values.astype(np.float32), contacts.residues, contacts.starts), shape)
+    starts = contacts.starts.astype(np.int32 if len(values) < 2**31 else np.int64)  # the indices take its type
+    return csr_array((values.astype(np.float32), contacts.residues, starts), shape)
 
 
 def _means(labels: np.ndarray, weights: np.ndarray, count: int, values: csr_array) -> np.ndarray:

@@ -17,12 +17,11 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import Options, from_settings
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.record import Record
-from mdmanifold.states import poses
+from mdmanifold.states.poses import find_poses
 from mdmanifold.states.states import States
 from mdmanifold.units import BOLTZMANN
 from mdmanifold.words import counted
 from mdmanifold.workflow.features import Feature, FeatureSet
-from mdmanifold.workflow.subjects.ligand import SPREAD, LigandDistances
 from mdmanifold.workflow.subjects.reread import RereadSubject
 
 
@@ -41,7 +40,7 @@ class MapSubject(RereadSubject):
         self.shows_observables = not set(names) <= record.coordinates().keys()
         points, coordinates = self._along(names)
         self.ensemble = Projection(record.origin, record.weights, points=points, coordinates=coordinates)
-        self.warnings = record.warnings
+        self.warnings, self.near = record.warnings, record.contacts
         self.suspected_bias = "" if options[EnergyOptions].unbiased else record.suspected_bias
         if record.is_projected:
             self.note("Basins are found among these frames alone, and need not be numbered as the earlier map's.")
@@ -49,12 +48,9 @@ class MapSubject(RereadSubject):
                 self.note(f"{outside:,} of the {len(record.cv):,} frames lie outside what that map has seen.")
 
     def find_states(self, options: BasinOptions) -> States:
-        if self.record.contacts is None or self.shows_observables:
+        if self.near is None or self.shows_observables:
             return self._between_valleys(options)
-        return poses.find_poses(self._between_valleys, options, self.record.contacts)
-
-    def contacts(self, states: States) -> list[dict[str, float]] | None:
-        return None if self.record.contacts is None else poses.occupancies(states, self.record.contacts)
+        return find_poses(self._between_valleys, options, self.near)
 
     def _between_valleys(self, options: BasinOptions) -> States:
         """In the full space, unless coordinates were named. A file of format 1 has only its coordinates."""
@@ -89,28 +85,12 @@ class MapSubject(RereadSubject):
     def feature_sets(self) -> Iterator[FeatureSet]:
         if not self.record.recipe.has_features:
             raise InputError("This map was made from a matrix of distances, which holds no features to look at.")
-        yield from super().feature_sets() if self.record.contacts is None else [self._ligand.as_contacts()]
-
-    def features_for(self, states: States) -> Iterator[FeatureSet]:
-        """A residue beside a site tells it from others as well as one in it does, but would mislead."""
-        touched = {residue for shares in self.contacts(states) or () for residue in shares}
-        yield from [self._ligand.as_contacts(touched)] if touched else self.feature_sets()
-
-    def observable_sets(self, names: Sequence[str] | None = None) -> Iterator[FeatureSet]:
-        """Without a reference pose, those of a ligand say nothing of where it is."""
-        return super().observable_sets(names if self.record.contacts is None or self.reference is not None else [])
+        yield from super().feature_sets()
 
     def spreads(self, centres: np.ndarray, groups: Sequence[np.ndarray]) -> tuple[list[np.ndarray], str]:
-        if self.record.contacts is not None:
-            self.definitions[SPREAD] = None
-            return self._ligand.spreads(centres, groups), "nm"
         if self.record.recipe.has_features:
             return super().spreads(centres, groups)
         return self._distances_in(self.coordinate_set(), centres, groups)
-
-    @cached_property
-    def _ligand(self) -> LigandDistances:
-        return LigandDistances(self.reread.frames())
 
     @property
     def _only_observables(self) -> bool:

@@ -11,6 +11,7 @@ import pytest
 import mdmanifold as mm
 from mdmanifold.cli.app import run
 from tests.support.ligand import CUBE, binding
+from tests.support.series import switching
 
 LIGAND = "resname LIG"
 
@@ -48,7 +49,7 @@ def test_two_sites_and_the_bulk_are_three_states_with_their_residues_and_lifetim
     assert made.occupancies(made.labels == 0), "the free ligand brushes the surface"
     for basin in ordered[1:]:
         assert_contacts(basin, made.occupancies(basins.labels == basin.number - 1))
-        assert next(iter(basin.contacts)) in basin.name
+        assert set(basin.name.removeprefix("at ").split(", ")) <= basin.contacts.keys()
         assert basin.spread < 0.06, "though its symmetric atoms swap"
 
 
@@ -73,7 +74,7 @@ def test_explain_names_only_residues_that_are_touched(result):
     basins, explanation = result.basins(), result.explain()
     for (first, second), differences in explanation.between_basins.items():
         touched = basins[first - 1].contacts | basins[second - 1].contacts
-        assert all(each.feature.rpartition("-")[2] in touched for each in differences[:3])
+        assert differences and all(each.feature.rpartition("-")[2] in touched for each in differences)
 
 
 def test_structures_have_each_copy_beside_the_receptor_even_in_a_tight_box():
@@ -147,8 +148,16 @@ def test_a_count_is_met_with_one_unbound_state_at_most(result, count):
     assert len(set(names)) == count and names.count("unbound") <= 1
 
 
-def test_mistakes_are_named(made):
+def test_clusters_have_contacts_too(made):
+    clusters = mm.cluster(made.trajectory[:600], ligand=LIGAND, count=3)
+    for cluster in clusters:
+        assert_contacts(cluster, made.occupancies(np.flatnonzero(clusters.labels == cluster.number - 1)))
+
+
+def test_mistakes_are_named(made, result):
     frames = made.trajectory[:20]
+    with pytest.raises(mm.InputError, match="needs the whole ligand"):
+        result.project(frames.atom_slice(range(made.ligand[0])))
     for options, cause in [
         ({"ligand": "all"}, "holds no receptor"),
         ({"ligand": "resname ATP"}, '--ligand "resname ATP" matches no atom'),
@@ -159,3 +168,18 @@ def test_mistakes_are_named(made):
     distant = mdtraj.compute_contacts(made.trajectory, [(64, residue) for residue in range(64)])[0].min(axis=1) > 1.01
     with pytest.raises(mm.InputError, match="unbound throughout"):
         mm.embed(made.trajectory[distant][:50], ligand=LIGAND)
+
+
+def test_a_guest_binds_a_host_of_one_residue():
+    rng, topology, angles = np.random.default_rng(0), mdtraj.Topology(), np.arange(18) * np.pi / 9
+    for name, size in ("HST", 18), ("GST", 2):
+        residue = topology.add_residue(name, topology.add_chain())
+        for number in range(size):
+            topology.add_atom(f"C{number}", mdtraj.element.carbon, residue)
+    labels = switching(rng, 1500, 40)
+    centres = np.where(labels[:, None], rng.normal(0, 0.02, (1500, 3)), rng.uniform(-1.5, 1.5, (1500, 3)))
+    ring = 0.38 * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]) + rng.normal(0, 0.005, (1500, 18, 3))
+    xyz = np.hstack([ring, centres[:, None] + [[0, 0, 0.07], [0, 0, -0.07]]]) % 3
+    frames = mdtraj.Trajectory(xyz, topology)
+    frames.unitcell_vectors = np.tile(3 * np.eye(3), (1500, 1, 1))
+    matched(mm.embed(frames, ligand="resname GST").basins(), labels, 0.97)

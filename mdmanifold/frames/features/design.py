@@ -54,6 +54,8 @@ def follow_recipe(systems: Systems, recipe: AtomRecipe) -> Design:
         remedy = "Embed the systems together to leave out what they do not share."
         if system.molecules.anonymous:
             raise InputError("The input does not name its atoms, so they cannot be paired with the map's. Give --top.")
+        if recipe.measure.kind == "ligand" and (atoms[recipe.measure.measured] < 0).any():
+            raise InputError(f"{lack} A ligand's map needs the whole ligand, and as many copies. Embed it separately.")
         if len(missing) > _MOST_MISSING * len(atoms):
             raise InputError(f"{lack} {remedy}")
         warn(f"{lack} They are held next to their neighbours as in the map's first frame. {remedy}")

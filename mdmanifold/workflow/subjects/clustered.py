@@ -23,6 +23,7 @@ from mdmanifold.states.clusters.clustering import MOST_EXACT
 from mdmanifold.units import EnergyUnit
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.job import Job
+from mdmanifold.workflow.plan import contacts_of
 from mdmanifold.workflow.reading import ReadRows
 from mdmanifold.workflow.subjects.reread import RereadSubject
 
@@ -39,6 +40,7 @@ class ClusteredSubject(RereadSubject):
         self._reread = Reread(self.origin, frames.source, frames.recipe, content)
         self.metric = _by_mass(frames, content) if mass_weighted else Metric(space.metric, space.periods)
         self.rows = source.in_memory() if len(source) <= MOST_EXACT else source.kept()
+        self.near = contacts_of(frames, self.rows)
 
         self.shows_observables = not self.has_structures and space.metric == "euclidean" and len(space.names) <= 2
         principal = principal_space(self.rows, self.metric, standardize=False)

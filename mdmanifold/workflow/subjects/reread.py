@@ -10,10 +10,13 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.frames.observables.catalogue import NAMES, Catalogue, Observable
 from mdmanifold.frames.rereading import Reread
-from mdmanifold.record import Source
+from mdmanifold.record import Contacts, Source
+from mdmanifold.states.poses import occupancies
+from mdmanifold.states.states import States
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subjects.ligand import SPREAD, LigandDistances
 
 if TYPE_CHECKING:
     import mdtraj
@@ -24,6 +27,8 @@ _TORSIONS_SUFFICE = 3
 
 class RereadSubject(Subject):
     source: Source
+    near: Contacts | None = None
+    """Where the rows are a ligand's."""
 
     @property
     @abstractmethod
@@ -59,18 +64,30 @@ class RereadSubject(Subject):
             )
         return self.catalogue.of_structures(known, structures)
 
+    def contacts(self, states: States) -> list[dict[str, float]] | None:
+        return None if self.near is None else occupancies(states, self.near)
+
     def feature_sets(self) -> Iterator[FeatureSet]:
         """The molecule's torsions and contacts, or else its distances; for a map of a table, its columns."""
         if not self.has_structures:
             yield self._columns
+            return
+        if self.near is not None:
+            yield self._ligand.as_contacts()
             return
         if self._torsions:
             yield self._torsions
         if not (self._torsions and self._is_small) and self._pairs:
             yield self._pairs
 
+    def features_for(self, states: States) -> Iterator[FeatureSet]:
+        """A residue beside a site tells it from others as well as one in it does, but would mislead."""
+        touched = {residue for shares in self.contacts(states) or () for residue in shares}
+        yield from [self._ligand.as_contacts(touched)] if touched else self.feature_sets()
+
     def observable_sets(self, names: Sequence[str] | None = None) -> Iterator[FeatureSet]:
-        if self.has_structures and (self.reference is not None or not self._is_small):
+        # Without a reference they say nothing of a small molecule, or of where a ligand is.
+        if self.has_structures and (self.reference is not None or (self.near is None and not self._is_small)):
             own = {feature.name.casefold() for feature in self.supplied}
             wanted = [name for name in (NAMES if names is None else names) if name not in own]
             if found := self.catalogue.available(wanted, strict=self.asked.reference is not None):
@@ -78,6 +95,9 @@ class RereadSubject(Subject):
         yield from super().observable_sets()
 
     def spreads(self, centres: np.ndarray, groups: Sequence[np.ndarray]) -> tuple[list[np.ndarray], str]:
+        if self.near is not None:
+            self.definitions[SPREAD] = None
+            return self._ligand.spreads(centres, groups), "nm"
         if self.has_structures:
             return self.catalogue.rmsd_from(centres, groups), "nm"
         return self._distances_in(self._columns, centres, groups)
@@ -122,6 +142,10 @@ class RereadSubject(Subject):
         self.definitions |= {each.definition: None for each in wanted if each.definition}
         names, units = [each.name for each in wanted], [each.unit for each in wanted]
         return FeatureSet("observables", names, partial(self.catalogue.measure, wanted), units, np.zeros(len(wanted)))
+
+    @cached_property
+    def _ligand(self) -> LigandDistances:
+        return LigandDistances(self.reread.frames())
 
     @cached_property
     def _is_small(self) -> bool:
