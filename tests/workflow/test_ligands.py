@@ -183,3 +183,9 @@ def test_a_guest_binds_a_host_of_one_residue():
     frames = mdtraj.Trajectory(xyz, topology)
     frames.unitcell_vectors = np.tile(3 * np.eye(3), (1500, 1, 1))
     matched(mm.embed(frames, ligand="resname GST").basins(), labels, 0.97)
+
+
+def test_sites_that_are_each_visited_for_some_twenty_frames_are_poses():
+    made = binding(stays=(500, 40, 25), seed=1)
+    assert np.bincount(made.labels)[1:].max() < 25
+    matched(mm.embed(made.trajectory, ligand=LIGAND).basins(), made.labels)
