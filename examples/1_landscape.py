@@ -1,4 +1,4 @@
-"""From raw GROMACS output of alanine dipeptide to a free-energy landscape, its states and their meaning."""
+"""From raw GROMACS output of alanine dipeptide to its states, their rates and their meaning."""
 
 import mdmanifold as mm
 
@@ -8,5 +8,6 @@ basins = result.basins()
 print(result, basins, result.explain(), sep="\n\n")
 
 result.save("alanine.h5")
-result.free_energy().save("alanine.png", basins=True)
-basins.save("alanine_basins")  # a PDB file for each
+result.figure().savefig("alanine.png")
+result.free_energy("phi,psi").save("ramachandran.png", basins=True)
+basins.save("alanine_basins")  # a PDB file for each, and every frame's basin

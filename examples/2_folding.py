@@ -1,22 +1,25 @@
-"""Which method finds the folding of a protein? Each is held against Q, the fraction of native contacts."""
+"""How does a protein fold? Its states and rates as found, and as defined by Q, the share of native contacts."""
 
 from pathlib import Path
 
-import mdtraj as md
 import numpy as np
 
 import mdmanifold as mm
 
 data = Path(__file__).parent.parent / "test_trajectories" / "folding"
-native = md.load(data / "native.pdb")
-run = md.load(data / "folding.xtc", top=native)
-pairs = np.loadtxt(data / "native_contacts.txt", dtype=int)
-q = (md.compute_distances(run, pairs) < 1.2 * md.compute_distances(native, pairs)).mean(axis=1)
+native = data / "native.pdb"
+result = mm.embed(data / "folding.xtc", top=native, reference=native)
+result.free_energy().save("folding.png", basins=True, mark={"native": native})
 
-maps = mm.compare(run, methods=["diffusion", "sammon", "isomap", "tica"])
-print(maps, end="\n\n")
-for method, result in maps.items():
-    print(f"{method:10} |r| of cv1 with Q: {abs(np.corrcoef(result.cv[:, 0], q)[0, 1]):.2f}")
+found = result.basins()
+print(found, end="\n\n")
+found.plot_network().figure.savefig("folding_network.png")
 
-maps.save("folding_methods.png")
-maps["diffusion"].free_energy().save("folding.png", basins=True, mark={"native": native})
+q = result.feature("q")
+print(f"|r| of cv1 with Q: {abs(np.corrcoef(result.cv[:, 0], q)[0, 1]):.2f}")
+halfway = found.path(1, 2).transition_state
+print(f"Q of the transition state between basins 1 and 2: {q[[frame.row for frame in halfway]].mean():.2f}")
+
+# The gap between the two conditions keeps a brief excursion from ending a stay.
+defined = result.basins(state={"folded": "q > 0.65", "unfolded": "q < 0.3"})
+print(f"Folding takes {defined.passage_time[1, 0]:.0f} ± {defined.passage_time_error[1, 0]:.0f} {defined.time_unit}")

@@ -10,8 +10,8 @@ result = mm.embed(
     top=data / "ala2.gro",
     begin=2000,  # ps; until then the bias is still filling the first basin
     temperature=500,
-    bias=data / "COLVAR",
-    bias_column="metad.rbias",
+    stride=2,
+    bias=data / "COLVAR",  # its column metad.rbias is recognised
 )
 print(result, result.basins(), sep="\n\n")
 

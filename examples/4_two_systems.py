@@ -10,7 +10,8 @@ import mdtraj as md
 import mdmanifold as mm
 
 data = Path(__file__).parent.parent / "test_trajectories" / "ala2"
-wild, other = (md.load(data / name, top=data / "ala2.gro") for name in ("run1.xtc", "run2.xtc"))
+wild = md.load(data / "run1.xtc", top=data / "ala2.gro", stride=2)  # 8 ps apart, as the other run is
+other = md.load(data / "run2.xtc", top=data / "ala2.gro")
 mutant = other.atom_slice(other.topology.select("not name CB HB1 HB2 HB3"))
 
 both = mm.embed([wild, mutant], label=["wild type", "mutant"], temperature=500)
@@ -19,5 +20,5 @@ both.free_energy().save("two_systems.png", basins=True)
 both.save("two_systems.h5")
 
 # Metadynamics reaches structures that neither run saw. Those frames are flagged.
-placed = mm.load("two_systems.h5").project(data / "metad.xtc", top=data / "ala2.gro")
+placed = mm.load("two_systems.h5").project(data / "metad.xtc", top=data / "ala2.gro", stride=5)
 print(placed)
