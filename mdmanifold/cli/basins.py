@@ -5,28 +5,25 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from mdmanifold.cli.parameters import Bias, Drawing, Energy, Finding, Output, Rows, Source
 from mdmanifold.errors import InputError
-from mdmanifold.options.bias import BiasOptions
-from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.inputs import RowOptions
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
 def basins(
     *inputs: str,
-    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     samples: int = 0,
     path: str | None = None,
     nearest: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     columns: str | None = None,
     json: bool = False,
-    energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
-    finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
-    surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Figures")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
-    table: Annotated[RowOptions | None, Parameter(name="*", group="Inputs other than a map")] = None,
-    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Their weights")] = None,
+    energy: Energy = None,
+    finding: Finding = None,
+    surface: Drawing = None,
+    source: Source = None,
+    table: Rows = None,
+    bias: Bias = None,
 ) -> None:
     """Find the states, with their populations, free energies, rates, errors and structures.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from mdmanifold.cli.maps import Bias, Energy, Inputs, Output, Reading, Running
+from mdmanifold.cli.parameters import Bias, Energy, Inputs, Output, Reading, Running
 from mdmanifold.options.clusters import ClusterOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.words import abridged

@@ -1,23 +1,21 @@
 """mdmanifold explain"""
 
 from json import dumps
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from mdmanifold.cli.parameters import FindingWithoutCount, MapFile, Source
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import BasinOptions, FinderOptions, SourceOptions
+from mdmanifold.options.landscape import BasinOptions
 
 
 def explain(
-    map_file: Annotated[str, Parameter(name="MAP")],
+    map_file: MapFile,
     /,
     *,
     count: int = 5,
     columns: str | None = None,
     json: bool = False,
-    finding: Annotated[FinderOptions | None, Parameter(name="*", group="Basins")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
+    finding: FindingWithoutCount = None,
+    source: Source = None,
 ) -> None:
     """Rank the torsions, contacts and observables behind each coordinate, and between basins or systems.
 

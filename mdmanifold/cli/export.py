@@ -1,26 +1,23 @@
 """mdmanifold export"""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.cli.parameters import Drawing, Energy, MapFile, Output, Source
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import SourceOptions, SurfaceOptions
 
 
 def export(
-    map_file: Annotated[str, Parameter(name="MAP")],
+    map_file: MapFile,
     /,
     *,
     format: Literal["csv", "colvar", "grid", "plumed", "chemiscope"] | None = None,
-    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     columns: str | None = None,
     system: str | None = None,
     formula: Literal["sparse", "full"] = "sparse",
-    energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
-    surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Grid")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
+    energy: Energy = None,
+    surface: Drawing = None,
+    source: Source = None,
 ) -> None:
     """Write a map for other programs, or as a PLUMED input that computes its coordinates.
 

@@ -5,16 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from mdmanifold.options.bias import BiasOptions
-from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.inputs import RowOptions
+from mdmanifold.cli.parameters import Bias, Drawing, Energy, Finding, Output, Rows, Source
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
 def fes(
     *inputs: str,
-    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     columns: str | None = None,
     color_by: str | None = None,
     mark: list[str] | None = None,
@@ -22,12 +19,12 @@ def fes(
     errors: bool = False,
     basins: Annotated[bool, Parameter(negative="--no-basins")] = True,
     json: bool = False,
-    energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
-    surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Surface")] = None,
-    finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
-    table: Annotated[RowOptions | None, Parameter(name="*", group="Inputs other than a map")] = None,
-    bias: Annotated[BiasOptions | None, Parameter(name="*", group="Their weights")] = None,
+    energy: Energy = None,
+    surface: Drawing = None,
+    finding: Finding = None,
+    source: Source = None,
+    table: Rows = None,
+    bias: Bias = None,
 ) -> None:
     """Plot the free energy of a map, of observables of trajectories, or of columns of a table.
 

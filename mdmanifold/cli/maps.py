@@ -2,33 +2,14 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from cyclopts import Group, Parameter
-
-from mdmanifold.embedding.registry import AUTO, METHODS, MethodOptions
+from mdmanifold.cli.parameters import Bias, Energy, Inputs, Mapping, Output, Reading, Running, Settings
+from mdmanifold.embedding.registry import AUTO, METHODS
 from mdmanifold.formats.outputs import Destination
-from mdmanifold.options.bias import BiasOptions
-from mdmanifold.options.energy import EnergyOptions
-from mdmanifold.options.inputs import InputOptions
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.method import MapOptions
-from mdmanifold.options.run import RunOptions
-
-
-def _flattened(title: str, **more: Any) -> Parameter:
-    return Parameter(name="*", group=Group.create_ordered(title), **more)
-
 
 MethodName: Any = Literal[AUTO, *METHODS]
-Inputs = Annotated[str, Parameter(required=True)]
-Output = Annotated[str | None, Parameter(name=["--output", "-o"])]
-Reading = Annotated[InputOptions | None, _flattened("Input")]
-Mapping = Annotated[MapOptions | None, _flattened("Map")]
-Energy = Annotated[EnergyOptions | None, _flattened("Energy")]
-Bias = Annotated[BiasOptions | None, _flattened("Biased runs")]
-Settings = Annotated[MethodOptions | None, _flattened("Settings of single methods", negative=None)]
-Running = Annotated[RunOptions | None, _flattened("Running", negative=None)]
 
 
 def embed(

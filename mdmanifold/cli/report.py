@@ -1,24 +1,19 @@
 """mdmanifold report"""
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from mdmanifold.options.energy import EnergyOptions
+from mdmanifold.cli.parameters import Drawing, Energy, Finding, MapFile, Output, Source
 from mdmanifold.options.keywords import Options
-from mdmanifold.options.landscape import BasinOptions, SourceOptions, SurfaceOptions
 
 
 def report(
-    map_file: Annotated[str, Parameter(name="MAP")],
+    map_file: MapFile,
     /,
     *,
-    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     columns: str | None = None,
-    energy: Annotated[EnergyOptions | None, Parameter(name="*", group="Energy")] = None,
-    finding: Annotated[BasinOptions | None, Parameter(name="*", group="Basins")] = None,
-    surface: Annotated[SurfaceOptions | None, Parameter(name="*", group="Figures")] = None,
-    source: Annotated[SourceOptions | None, Parameter(name="*", group="Trajectories and observables")] = None,
+    energy: Energy = None,
+    finding: Finding = None,
+    surface: Drawing = None,
+    source: Source = None,
 ) -> None:
     """Write one HTML page, which works offline: click on the map to see the molecule.
 
