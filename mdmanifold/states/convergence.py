@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import ends_of, rows_of, run_numbers
 from mdmanifold.states.populations import Populations, Sampling
-from mdmanifold.states.transitions import rows_of
 from mdmanifold.weights.bootstrap import statistical_inefficiency
 
 TOLERANCE = 0.5
@@ -121,10 +121,10 @@ def _thinned(runs: list[slice]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     The runs are shuffled, so that listing them by where they began does not look like a slow change.
     """
     runs = [runs[index] for index in np.random.default_rng(0).permutation(len(runs))]
-    rows, run = rows_of(runs)
+    rows, run = rows_of(runs), run_numbers(runs)
     taken = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(int)
     rows, run = rows[taken], run[taken]
-    return rows, run, (2 * rows >= np.array([each.start + each.stop for each in runs])[run]).astype(int)
+    return rows, run, (2 * rows >= ends_of(runs).sum(axis=0)[run]).astype(int)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

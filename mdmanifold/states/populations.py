@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import rows_of
 from mdmanifold.states.kinetics.equilibrium import shares_so_far
 from mdmanifold.states.states import States
-from mdmanifold.states.transitions import count_transitions, exchanging_with, rows_of
+from mdmanifold.states.transitions import count_transitions, exchanging_with
 from mdmanifold.weights.bootstrap import Blocks
 
 _REPLICATES, _MOST_REFITS = 2000, 8
@@ -66,7 +67,7 @@ class Sampling:
         ensemble, labels, size = states.ensemble, states.labels, len(states)
         all_links = np.zeros((size, size), bool)
         for seed, (name, runs) in enumerate(ensemble.systems.items()):
-            rows = rows_of(runs)[0]
+            rows = rows_of(runs)
             shares = np.bincount(labels[rows], ensemble.weights[rows], size)
             shares = shares / shares.sum()
             transitions, links, visits = count_transitions(states, [] if ensemble.exchanges(name) else runs)

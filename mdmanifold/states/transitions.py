@@ -2,22 +2,16 @@
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import rows_of, run_numbers
 from mdmanifold.states.states import States
 
 _SPILL = 0.05
 """A run with less than this share of a state's usual population only brushed it: states overlap on any map."""
 
 
-def rows_of(runs: list[slice]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of some runs, and each one's run as an index into them."""
-    starts, stops = np.array([(run.start, run.stop) for run in runs], int).reshape(-1, 2).T
-    run = np.repeat(np.arange(len(runs)), stops - starts)
-    return np.arange(len(run)) + (stops - np.cumsum(stops - starts))[run], run
-
-
 def count_transitions(states: States, runs: list[slice]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The [from, to] counts within these runs, which of them show a real exchange, and each state's visits."""
-    (rows, run), size = rows_of(runs), len(states)
+    rows, run, size = rows_of(runs), run_numbers(runs), len(states)
     in_core = states.in_core[rows]
     cores, run = states.labels[rows[in_core]].astype(int), run[in_core]
     held = np.bincount(run * size + cores, minlength=len(runs) * size).reshape(len(runs), size)

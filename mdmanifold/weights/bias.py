@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError
+from mdmanifold.frames.runs.spans import by_file
 from mdmanifold.frames.tables.table import Table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
@@ -61,23 +62,21 @@ class Columns(WeightSource):
         notes = [*self.notes, *unpaired_notes(total)]
         if self.per_kt is None:
             log_weight = normalised(np.nan_to_num(total, nan=-np.inf, neginf=-np.inf), self.files[0].table.name)
-        else:
-            points = cache(lambda: np.asarray(coverage(), dtype=np.float64).reshape(len(total), -1)[:, :2])
-            log_weight = np.nan_to_num(total / self.per_kt, nan=-np.inf)
-            for run in origin.run_spans():
-                name = self._file(int(origin.trajectory[run.start])).table.name
-                if np.ptp(unproven[run]) > self.per_kt:
-                    bias, places = unproven[run] / self.per_kt, points()[run]
-                    _refuse_growing(growth(bias, places), name)
-                    _refuse_joined_windows(places, name)
-                    _refuse_changed_bias(origin.files, origin.trajectory[run], bias, places)
-                log_weight[run] = normalised(log_weight[run], name)
-            refuse_windows(origin, log_weight, points)
-            if len(origin.run_spans()) > 1:
-                notes.append("Each run's weights were normalised on their own, so offsets between biases cancel.")
-
-        if self.per_kt is None:
             return Weights(log_weight, fitted=SUPPLIED), tuple(notes)
+        points = cache(lambda: np.asarray(coverage(), dtype=np.float64).reshape(len(total), -1)[:, :2])
+        log_weight = np.nan_to_num(total / self.per_kt, nan=-np.inf)
+        for run in origin.run_spans():
+            name = self._file(int(origin.trajectory[run.start])).table.name
+            if np.ptp(unproven[run]) > self.per_kt:
+                bias, places = unproven[run] / self.per_kt, points()[run]
+                _refuse_growing(growth(bias, places), name)
+                _refuse_joined_windows(places, name)
+                _refuse_changed_bias(origin.files, origin.trajectory[run], bias, places)
+            log_weight[run] = normalised(log_weight[run], name)
+        refuse_windows(origin, log_weight, points)
+        if len(origin.run_spans()) > 1:
+            notes.append("Each run's weights were normalised on their own, so offsets between biases cancel.")
+
         corrected = any(column.name.endswith(("rbias", ".rct")) for file in self.files for column in file.columns)
         return Weights(log_weight, methods_text(corrected)), tuple(notes)
 
@@ -165,10 +164,9 @@ def bias_per_kt(unit: str, energy: EnergyOptions) -> float:
 def _pick(table: Table, words: str | None, flag: str, several: bool) -> list[str]:
     """Without a name, the table must leave no doubt: a wrong guess would look like a result."""
     if words is None:
-        certain = certain_biases(table) if several else certain_weights(table)
-        picked = [name for name in table.values.columns if table.left_out.get(name) in (None, "bias or weight")]
-        if certain:
+        if certain := certain_biases(table) if several else certain_weights(table):
             return certain
+        picked = table.measured
     else:
         picked = table.pick(words)
     if len(picked) != 1 and (words is None or not several):
@@ -274,8 +272,7 @@ def _refuse_joined_windows(points: np.ndarray, name: str) -> None:
 
 def _refuse_changed_bias(files: Sequence[str], file_of: np.ndarray, bias: np.ndarray, points: np.ndarray) -> None:
     """Umbrella windows that each start from the last one's checkpoint have the times of one restarted run."""
-    edges = [0, *(1 + np.flatnonzero(np.diff(file_of))), len(bias)]
-    parts = [slice(*ends) for ends in pairwise(edges)]
+    parts = by_file([slice(0, len(bias))], file_of)
     if len(parts) < 2 or shares_seen(parts, np.zeros(len(bias)), points).min() >= _LEAST_SHARE_SEEN:
         return
     for part, following in pairwise(parts):

@@ -9,6 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import values_of
+
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 40
 _BLOCK_OVER_INEFFICIENCY = 5
 
@@ -62,7 +64,7 @@ def whole_runs(runs: list[slice], n_basins: int) -> Blocks:
 
 def automatic_blocks(runs: list[slice], labels: np.ndarray, weights: np.ndarray, exchanging: np.ndarray) -> Blocks:
     """Blocks several times as long as the slowest basin's memory. Only the `exchanging` basins are looked at."""
-    labels, weights = (np.concatenate([values[run] for run in runs]) for values in (labels, weights))
+    labels, weights = values_of(labels, runs), values_of(weights, runs)
     rows, n_basins = len(labels), len(exchanging)
     step = -(-rows // 8192)
     steps = -(-rows // step)

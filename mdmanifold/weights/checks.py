@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import rows_of
+
 _BLOCKS = 10
 
 
@@ -40,7 +42,7 @@ def mismatch(first: slice, second: slice, bias: np.ndarray, points: np.ndarray) 
 
 def shares_seen(runs: Sequence[slice], log_weight: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Per run, the share of the pooled equilibrium population that lies in places the run has visited."""
-    rows = np.r_[tuple(runs)]
+    rows = rows_of(runs)
     weight = np.exp(log_weight[rows])
     bins = _bins(min(run.stop - run.start for run in runs), points.shape[1], 12)
     edges = np.cumsum([run.stop - run.start for run in runs])[:-1]

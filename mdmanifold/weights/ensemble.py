@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError
+from mdmanifold.frames.runs.spans import rows_of, values_of
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bootstrap import Blocks, automatic_blocks, parallel_blocks, whole_runs
 from mdmanifold.weights.flow import Flow
@@ -111,7 +112,7 @@ class Ensemble:
         errors = np.zeros((len(rows), _ERROR_PARTS * any(map(self.is_coupled, self.systems))))
         for system, runs in self.systems.items():
             if (mbar := self._mbar(system)) is not None:
-                own = np.r_[tuple(runs)]
+                own = rows_of(runs)
                 inside = np.isin(rows, own)
                 errors[inside] = mbar.weight_errors(np.searchsorted(own, rows[inside]), _ERROR_PARTS)
         return errors
@@ -148,7 +149,7 @@ class Ensemble:
         """(replicates, count) shares of the system's weight. `blocks` are from `blocks` or `replicas`."""
         sums = np.zeros((len(blocks.pieces), count))
         for total, piece in zip(sums, blocks.pieces, strict=True):
-            total += np.bincount(_joined(labels, piece), _joined(self.weights, piece), count)
+            total += np.bincount(values_of(labels, piece), values_of(self.weights, piece), count)
         factors = blocks.draw(replicates, seed)
         shares = self._shares(system, labels, sums, factors)
         if flow := self.flows.get(system):
@@ -166,7 +167,7 @@ class Ensemble:
     def _makers(self, system: str, labels: np.ndarray, count: int) -> np.ndarray:
         mbar, runs = self._mbar(system), self.systems[system]
         assert mbar is not None
-        return mbar.makers(_joined(self.weights, runs), _joined(labels, runs), count)
+        return mbar.makers(values_of(self.weights, runs), values_of(labels, runs), count)
 
     def _sums_by_part(self, system: str, labels: np.ndarray, count: int, parts: int) -> np.ndarray:
         runs = self.systems[system]
@@ -174,7 +175,7 @@ class Ensemble:
             part = np.concatenate([np.arange(run.stop - run.start) * parts // (run.stop - run.start) for run in runs])
         else:
             part = steps_of(runs) * parts // len(mbar.shifts)
-        sums = np.bincount(part * count + _joined(labels, runs), _joined(self.weights, runs), parts * count)
+        sums = np.bincount(part * count + values_of(labels, runs), values_of(self.weights, runs), parts * count)
         return sums.reshape(parts, count)
 
     def _shares(self, system: str, labels: np.ndarray, sums: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -186,10 +187,6 @@ class Ensemble:
             changes = shifts @ self._makers(system, labels, sums.shape[1]).T / np.maximum(sums.sum(axis=0), 1e-300)
             drawn *= np.exp(-changes.clip(-200, 200))
         return drawn / np.maximum(drawn.sum(axis=1, keepdims=True), 1e-300)
-
-
-def _joined(values: np.ndarray, runs: list[slice]) -> np.ndarray:
-    return np.concatenate([values[run] for run in runs])
 
 
 def effective_sample_size(weights: np.ndarray) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.readers.reader import Reader, Snapshots, mapped, no_boxes
-from mdmanifold.frames.timeline import Clock
+from mdmanifold.frames.runs.clock import Clock
 
 _MARK_ATOMS = 1 << 14  # between stored offsets, so that these take little memory; the headers between are walked
 _SCAN_ATOMS = 1 << 22  # scanned under one mapping of the file, which bounds the memory it takes

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.readers.reader import NM_PER_ANGSTROM, Reader, Snapshots, box_vectors, gather, no_boxes
-from mdmanifold.frames.timeline import Clock
+from mdmanifold.frames.runs.clock import Clock
 
 
 class ArrayReader(Reader):

@@ -10,7 +10,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.readers.reader import Reader, Snapshots, box_vectors, gather, mapped, no_boxes
-from mdmanifold.frames.timeline import Clock
+from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.parallel import spans
 
 _NM = {

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.timeline import Clock
+from mdmanifold.frames.runs.clock import Clock
 
 NM_PER_ANGSTROM = np.float32(0.1)
 

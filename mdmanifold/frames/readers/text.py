@@ -16,7 +16,7 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.readers.reader import Reader, Snapshots, box_vectors, mapped, no_boxes
-from mdmanifold.frames.timeline import Clock
+from mdmanifold.frames.runs.clock import Clock
 
 COMPRESSED = {".gz": gzip.open, ".bz2": bz2.open}
 

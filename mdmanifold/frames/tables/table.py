@@ -82,6 +82,14 @@ class Table:
         title = " ".join(self.settings.get(key, "") for key in ("title", "subtitle") if self.kind == "xvg")
         return _REPLICA.sub("", title).rpartition(": ")[2].strip()
 
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.values if name not in self.left_out]
+
+    def period(self, name: str) -> float:
+        """As the file states it; else 0."""
+        return float(np.ptp(self.domains.get(name, (0, 0))))
+
     @cached_property
     def measured(self) -> list[str]:
         """The columns of features and of biases."""
@@ -89,15 +97,14 @@ class Table:
 
     def peek(self, rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
         """Finite numbers that tell these rows apart. A bias may change where a row is written twice."""
-        names = list(names) or [name for name in self.measured if name not in self.left_out] or self.measured
+        names = list(names) or self.features or self.measured
         return np.nan_to_num(self.values.iloc[rows][names[:64]].to_numpy(float, na_value=np.nan), posinf=0, neginf=0)
 
     def pick(self, columns: str | Sequence[str | int] | None) -> list[str]:
         """Resolve names, numbers from 1 and ranges such as 2-8, separated by commas. By default, every feature."""
         names = list(self.values.columns)
         if columns is None:
-            picked = [name for name in names if name not in self.left_out]
-            if not picked:
+            if not (picked := self.features):
                 raise InputError(f"{self.name} has no column of features. {self.listing()} Choose with --columns.")
             return picked
         if isinstance(columns, str):
@@ -189,7 +196,7 @@ def side_by_side(tables: list[Table]) -> list[Table]:
     if subjects := distinct_subjects(tables):
         named = [_named_after(table, subject) for table, subject in zip(tables, subjects, strict=True)]
         tables = named if len(set(subjects)) == len(tables) else tables
-    first, features = tables[0], [name for table in tables for name in table.values if name not in table.left_out]
+    first, features = tables[0], [name for table in tables for name in table.features]
     if len(set(features)) < len(features) or any(table.time is None for table in tables):
         return tables
     for table in tables[1:]:
@@ -200,7 +207,7 @@ def side_by_side(tables: list[Table]) -> list[Table]:
                 f"{first.name} and {table.name} hold different columns, but not for the same frames: "
                 f"{' and '.join(ranges)}. Write both for the same frames."
             )
-        added = {name: table.values[name].to_numpy() for name in table.values if name not in table.left_out}
+        added = {name: table.values[name].to_numpy() for name in table.features}
         domains, turns = first.domains | table.domains, first.turns | table.turns
         first = replace(first, values=first.values.assign(**added), domains=domains, turns=turns)
     return [first]
@@ -216,7 +223,7 @@ def distinct_subjects(tables: Sequence[Table]) -> list[str]:
 
 
 def _named_after(table: Table, subject: str) -> Table:
-    features = [name for name in table.values if name not in table.left_out]
+    features = table.features
     new = {name: f"{subject} {name}" if len(features) > 1 else subject for name in features}
     return replace(
         table,

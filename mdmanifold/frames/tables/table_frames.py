@@ -12,11 +12,12 @@ import numpy as np
 
 from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.recipes import MatrixRecipe, TableRecipe
+from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.tables.columns import may_be_classes, period_shown
 from mdmanifold.frames.tables.matrices import check_distances, read_matrix
 from mdmanifold.frames.tables.table import Table, distinct_subjects, read_table
-from mdmanifold.frames.timeline import ChosenFrames, Clock, Likeness, Timeline, choose_rows
+from mdmanifold.frames.timeline import ChosenFrames, Likeness, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin, Recipe, Source
 from mdmanifold.words import abridged, counted
@@ -162,12 +163,7 @@ def _periods(tables: list[Table], picked: list[list[str]], data: np.ndarray, per
                     "radians, or leave it out, and each angle gets its own."
                 )
         return np.full(len(picked[0]), float(period))
-    declared = np.array(
-        [
-            [np.ptp(table.domains.get(name, (0.0, 0.0))) for name in names]
-            for table, names in zip(tables, picked, strict=True)
-        ]
-    )
+    declared = np.array([list(map(table.period, names)) for table, names in zip(tables, picked, strict=True)])
     periods = declared.max(axis=0)
     for index, column in np.argwhere((declared > 0) & ~np.isclose(declared, periods)):
         raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import ends_of
 from mdmanifold.record import Origin
 
 _UNEVEN = 0.01
@@ -23,7 +24,7 @@ class Clock:
 
     @classmethod
     def of(cls, origin: Origin, runs: Sequence[slice]) -> "Clock":
-        starts, stops = np.array([(run.start, run.stop) for run in runs]).T
+        starts, stops = ends_of(runs)
         intervals = _intervals(origin.time, starts, stops)
         if not intervals.any() or (intervals[stops - starts > 1] <= 0).any():
             strides = np.diff(origin.frame[runs[(stops - starts).argmax()]][:100])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import rows_of, run_numbers
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.states.states import States
-from mdmanifold.states.transitions import rows_of
 
 _NEAR_HALF = 0.1
 _MOST_FRAMES = 100
@@ -20,7 +20,8 @@ def committor(states: States, clock: Clock, start: int, end: int, reversible: bo
     from scipy.sparse.csgraph import breadth_first_order
     from scipy.sparse.linalg import spsolve
 
-    rows, stretch = rows_of([*map(slice, clock.starts, clock.stops)])
+    stretches = [*map(slice, clock.starts, clock.stops)]
+    rows, stretch = rows_of(stretches), run_numbers(stretches)
     size, labels = len(states.memberships), np.where(states.in_core[rows], states.labels[rows], -1)
     cells = np.select([labels == start, labels == end], [size, size + 1], states.microstates[rows].astype(int))
     moves = np.hstack([_stops(cells[::way], stretch[::way], size) for way in (1, -1)[: 1 + reversible]])
@@ -28,20 +29,20 @@ def committor(states: States, clock: Clock, start: int, end: int, reversible: bo
     counts = coo_array((np.ones(len(source)), (source, target)), (size + 2, size + 2)).tocsr()
 
     free = np.setdiff1d(breadth_first_order(counts.T, size, return_predecessors=False), [size, size + 1])
-    chances = np.append(np.full(size, np.nan), [0, 1])
+    of_cell = np.append(np.full(size, np.nan), [0, 1])
     if len(free):
         within, ends, index = counts[free][:, free], counts[free][:, size:].toarray(), np.arange(len(free))
         leaving = coo_array((within.sum(axis=1) + ends.sum(axis=1), (index, index)))
-        chances[free] = spsolve((leaving - within).tocsc(), ends[:, 1]).clip(0, 1)
+        of_cell[free] = spsolve((leaving - within).tocsc(), ends[:, 1]).clip(0, 1)
     values = np.full(len(states.labels), np.nan)
-    values[rows] = chances[cells]
+    values[rows] = of_cell[cells]
     return values
 
 
-def transition_state(chances: np.ndarray, runs: list[slice]) -> np.ndarray:
+def transition_state(committors: np.ndarray, runs: list[slice]) -> np.ndarray:
     """Rows of these runs with a committor near 1/2, spread evenly over all such rows."""
-    rows = rows_of(runs)[0]
-    rows = rows[np.abs(chances[rows] - 0.5) <= _NEAR_HALF]
+    rows = rows_of(runs)
+    rows = rows[np.abs(committors[rows] - 0.5) <= _NEAR_HALF]
     count = min(len(rows), _MOST_FRAMES)
     return rows[((np.arange(count) + 0.5) * len(rows) / max(count, 1)).astype(int)]
 

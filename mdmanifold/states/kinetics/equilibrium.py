@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdmanifold.record import Origin
+from mdmanifold.frames.runs.spans import by_file, ends_of, rows_of
 from mdmanifold.states.kinetics.clock import Clock
 from mdmanifold.states.ordering import in_time_order
 from mdmanifold.states.states import States
-from mdmanifold.states.transitions import components, rows_of
+from mdmanifold.states.transitions import components
 from mdmanifold.weights.bootstrap import whole_runs
 from mdmanifold.weights.ensemble import Ensemble
 from mdmanifold.weights.flow import Flow
@@ -54,7 +54,7 @@ def at_equilibrium(states: States) -> States:
 
 def shares_so_far(states: States, system: str, steps: int) -> np.ndarray:
     """(steps, states) populations of a system with a flow, from the model of ever more of each run."""
-    frames = _Frames(states, states.ensemble.systems[system])
+    frames = _Discretised(states, states.ensemble.systems[system])
     whole, curves = frames.clock, []
     in_state = _table(frames.cells[frames.rows], states.labels[frames.rows], (len(frames.held), len(states)))
     share_of_run = states.ensemble.flows[system].lag / whole.typical_duration
@@ -72,7 +72,7 @@ def _flow(states: States, runs: list[slice]) -> Flow | None:
     by_state, by_axis = _flowing(states, runs)
     if not (by_state.any() or by_axis.any()) or not in_time_order(states.points, runs):
         return None
-    frames = _Frames(states, runs)
+    frames = _Discretised(states, runs)
     some = frames.rows[:: -(-len(frames.rows) // _ENOUGH_ROWS)]
     cells, size = frames.cells[some], len(frames.held)
     values = *(states.labels[some] == state for state in np.flatnonzero(by_state)), *states.points[some].T[by_axis]
@@ -92,7 +92,7 @@ def _flowing(states: States, runs: list[slice]) -> tuple[np.ndarray, np.ndarray]
     """Masks of the states and coordinates in which the runs' last frames differ from their first beyond chance."""
     from scipy.special import ndtri
 
-    first, last = np.array([(run.start, run.stop - 1) for run in runs]).T
+    first, last = ends_of(runs) - [[0], [1]]
     start, end, size = states.labels[first], states.labels[last], len(states)
     left, entered = (np.bincount(ends[start != end], minlength=size) for ends in (start, end))
     by_state = np.abs(entered - left) > -ndtri(_FALSE_ALARMS / 4 / max(size - 1, 1)) * np.sqrt(entered + left)
@@ -117,12 +117,13 @@ class _Model:
         return np.linalg.norm(centred @ self.changes.T, axis=1)
 
 
-class _Frames:
+class _Discretised:
     """A system's frames, in the cells of a Markov model and the blocks of a bootstrap."""
 
     def __init__(self, states: States, runs: list[slice]):
-        self.rows, origin = rows_of(runs)[0], states.ensemble.origin
-        self.clock = Clock.of(origin, _by_file(origin, runs))
+        self.rows, origin = rows_of(runs), states.ensemble.origin
+        # Whether a run was continued in another file may depend on where it had got to.
+        self.clock = Clock.of(origin, by_file(runs, origin.trajectory))
         # A microstate on a boundary is split by state, which remembers the side that its frames came from.
         split = states.microstates.astype(int) * len(states) + states.labels
         seen = np.bincount(split) > 0
@@ -172,14 +173,6 @@ def _stationary(
     flux = (stationary / counts.sum(axis=1))[source]
     out, into = (_table(block, cells, (blocks, size), flux) for cells in (source, target))
     return stationary, (into - out @ matrix) @ inverse
-
-
-def _by_file(origin: Origin, runs: list[slice]) -> list[slice]:
-    """The runs, cut where a file ends: whether a run was continued may depend on where it had got to."""
-    starts, stops = np.array([(run.start, run.stop) for run in runs]).T
-    cuts = np.setdiff1d(np.flatnonzero(np.diff(origin.trajectory)) + 1, starts)
-    cuts = cuts[(cuts > starts[0]) & (cuts < stops[starts.searchsorted(cuts) - 1])]
-    return [*map(slice, np.union1d(starts, cuts).tolist(), np.union1d(stops, cuts).tolist())]
 
 
 def _table(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdmanifold.errors import warn
+from mdmanifold.units import KJ_PER_MOL
 from mdmanifold.weights.multistate.mbar import Mbar, Samples, spanning_tree
 
 _CERTAIN = 4  # standard errors
@@ -40,11 +41,11 @@ def likely_mistakes(factor: float, error: float, kinds: Sequence[Sequence[Mistak
 
 def unit_mistakes(unit: str, what: str) -> list[Mistake]:
     """Of energies that were read in `unit`."""
-    others = {"kJ/mol": ("kcal/mol", 4.184), "kcal/mol": ("kJ/mol", 1 / 4.184)}
-    if unit not in others:
-        return []
-    other, factor = others[unit]
-    return [Mistake(factor, f"the {what} are in {other}, not {unit}: give --bias-unit {other}")]
+    return [
+        Mistake(size / KJ_PER_MOL[unit], f"the {what} are in {other}, not {unit}: give --bias-unit {other}")
+        for other, size in KJ_PER_MOL.items()
+        if unit in KJ_PER_MOL and other != unit
+    ]
 
 
 def meeting(mbar: Mbar) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError
+from mdmanifold.frames.runs.spans import rows_of
 from mdmanifold.frames.tables.table import Table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
@@ -52,7 +53,7 @@ class Temperatures(WeightSource):
         notes += tuple(unpaired_notes(energy))
         log_weight, systems = np.where(np.isnan(energy), -np.inf, before.log_weight), []
         for label, runs in origin.systems().items():
-            rows = np.r_[tuple(runs)]
+            rows = rows_of(runs)
             ladder = np.unique(self.of_input[np.unique(origin.trajectory[rows])])
             owners = np.searchsorted(ladder, self.of_input)[origin.trajectory[rows]]
             values, whose = np.nan_to_num(energy[rows] - np.nanmean(energy[rows])), f" of {label}" if label else ""

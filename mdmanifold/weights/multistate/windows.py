@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.errors import InputError
+from mdmanifold.frames.runs.spans import rows_of
 from mdmanifold.frames.tables.table import Table, read_table
 from mdmanifold.frames.tables.table_frames import open_tables
 from mdmanifold.options.bias import BiasOptions
@@ -43,14 +44,14 @@ class Windows(WeightSource):
     def weigh(self, origin: Origin, coverage: Coverage) -> tuple[Weights, tuple[str, ...]]:
         steps, systems, notes = np.empty(len(origin.frame), np.intp), [], []
         for runs in origin.systems().values():
-            steps[np.r_[tuple(runs)]] = mbar.steps_of(runs)
+            steps[rows_of(runs)] = mbar.steps_of(runs)
         spans, log_weight = origin.input_spans(), np.empty(len(steps))
         series = {
             window: self._series(window, positions, steps[spans[window]], origin.lengths[window])
             for window, _, positions in paired(self.tables, origin)
         }
         for label, runs in origin.systems().items():
-            rows = np.r_[tuple(runs)]
+            rows = rows_of(runs)
             own = [window for window in spans if (origin.labels[window] if origin.labels else "") == label]
             frames, sampled = (Samples.joined(parts) for parts in zip(*map(series.__getitem__, own), strict=True))
             coupling, found, remarks = self._join(frames, sampled, label)
@@ -186,7 +187,7 @@ def _restrained(listed: WindowList, tables: list[Table], period: float | None) -
         for table in map(tables.__getitem__, held)
     ]
     values, centres = np.concatenate(parts).T, np.repeat(listed.centres[held], list(map(len, parts)), axis=0).T
-    periods = [period or np.ptp(first.domains.get(name, (0.0, 0.0))) or 360.0 for name in features]
+    periods = [period or first.period(name) or 360.0 for name in features]
     misfits = np.array([[misfit(x, c, its) for x, its in zip(values, periods, strict=True)] for c in centres])
     misfits = np.nan_to_num(misfits, nan=np.inf) * np.where(np.eye(*misfits.shape), 1, 2)
     best = min(permutations(range(len(features)), dimensions), key=lambda each: misfits[range(dimensions), each].sum())

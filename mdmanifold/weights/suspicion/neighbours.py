@@ -68,13 +68,13 @@ def _following(table: Table, frames: Frames, origin: Origin, rows: slice) -> str
     if table.time is None:
         return ""
     _, here, there = np.intersect1d(origin.time[rows].round(3), table.time.round(3), return_indices=True)
-    names = [name for name in table.values if name not in table.left_out and not name.startswith(("sigma_", "height"))]
+    names = [name for name in table.features if not name.startswith(("sigma_", "height"))]
     if len(here) < _FEWEST_ROWS or not names:
         return ""
     picks = np.argsort(here)[:: -(-len(here) // _ROWS)]
     features = linear_features(frames, rows.start + here[picks][None])[0]
     values = table.peek(there[picks], names[:8])
-    periods = np.array([np.ptp(table.domains.get(name, (0, 0))) for name in names[:8]])
+    periods = np.array(list(map(table.period, names[:8])))
     angles = values[:, periods > 0] * (2 * np.pi / periods[periods > 0])
     # Steps, not values: any two slow series look related.
     given, wanted = (
@@ -143,7 +143,7 @@ def _other_values(record: Table, table: Table | None) -> bool:
     if table is None or table.time is None or record.time is None:
         return False
     _, here, there = np.intersect1d(table.time.round(4), record.time.round(4), return_indices=True)
-    shared = [name for name in table.values if name in record.values and name not in table.left_out | record.left_out]
+    shared = [name for name in table.features if name in record.features]
     for name in shared if len(here) else ():
         ours, theirs = table.values[name].to_numpy()[here], record.values[name].to_numpy()[there]
         if np.median(np.abs(ours - theirs)) <= 0.05 * ours.std():

@@ -6,6 +6,7 @@ basins do not overlap, and runs too short to forget their start are not held.
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import by_file
 from mdmanifold.frames.source import Frames
 from mdmanifold.record import Origin
 
@@ -21,7 +22,7 @@ _MOST_FEATURES = 256
 def windows(frames: Frames, origin: Origin) -> str:
     for runs in origin.systems().values():
         # Windows that each start from the last one's checkpoint look like the parts of one run.
-        parts = [part for run in runs for part in _by_file(run, origin) if part.stop - part.start >= _FEWEST_ROWS]
+        parts = [part for part in by_file(runs, origin.trajectory) if part.stop - part.start >= _FEWEST_ROWS]
         if len(parts) < _FEWEST_RUNS or frames.space.metric == "precomputed":
             continue
         parts = parts[:: -(-len(parts) // _MOST_RUNS)]
@@ -56,11 +57,6 @@ def lie_like_windows(points: np.ndarray) -> bool:
     pairs_apart = np.bincount(chains, np.sum(apart & (chains == chains[:, None]), axis=1))
     strung_out = (sizes >= _FEWEST_RUNS) & (3 * pairs_apart > 2 * sizes * (sizes - 1))
     return bool(held.mean() >= 0.75 and strung_out[chains].mean() >= 0.5)
-
-
-def _by_file(run: slice, origin: Origin) -> list[slice]:
-    edges = [run.start, *(run.start + 1 + np.flatnonzero(np.diff(origin.trajectory[run]))), run.stop]
-    return list(map(slice, edges[:-1], edges[1:]))
 
 
 def linear_features(frames: Frames, rows: np.ndarray) -> np.ndarray:
