@@ -10,13 +10,14 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.frames.runs.spans import by_file
+from mdmanifold.frames.tables.columns import BIAS, LOG_WEIGHT
 from mdmanifold.frames.tables.table import Table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import KJ_PER_MOL
 from mdmanifold.weights.checks import growth, mismatch, shares_seen
-from mdmanifold.weights.columns import BIAS, BOOST, LOG_WEIGHT, boost_kt, certain_biases, certain_weights, is_opes
+from mdmanifold.weights.columns import BOOST, boost_kt, certain_biases, certain_weights, is_opes
 from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
 from mdmanifold.weights.multistate.coupling import SUPPLIED
 from mdmanifold.weights.source import Coverage, WeightSource, normalised

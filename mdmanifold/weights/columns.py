@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mdmanifold.frames.tables.columns import BIAS, LOG_WEIGHT
 from mdmanifold.frames.tables.table import Table
 
-LOG_WEIGHT = re.compile(r"(.*[._ ])?(log|ln)[ _.(-]?w(eights?)?\)?", re.IGNORECASE)
 WEIGHT = re.compile(r"(.*[._ ])?weights?", re.IGNORECASE)
-BIAS = re.compile(r"(.*[._ ])?r?bias([._ ]?(potential|energy|\d+))?\s*([(\[].*)?", re.IGNORECASE)
 BOOST = re.compile(r"(.*[-_ ])?boost([-_ ]?(energy|potential).*)?", re.IGNORECASE)
 _WORK_OF_BIAS = re.compile(r".*\.(rct|work|force2)")
 _COLVARS_BIAS = re.compile(r"(E|fa|x0|W)_.+")

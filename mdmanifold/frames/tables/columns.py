@@ -11,9 +11,11 @@ TIME = re.compile(rf"{_CLOCK}(?:[\s_./(\[]*(?:in )?({'|'.join(_PS_PER_UNIT)})s(?
 STEP = re.compile(r"(frame|(time)?[ _]?step)s?([ _]?(no\.?|number|index|id))?")
 RUN = re.compile(r"(replica|run|walker|traj(ectory)?)s?([ _]?id)?")
 ANGLE = re.compile(r"(?<![a-z])(phi|psi|chi|omega|theta|dih(ed(ral)?)?|torsion|angle)\d*(?![a-z])", re.IGNORECASE)
+LOG_WEIGHT = re.compile(r"(.*[._ ])?(log|ln)[ _.(-]?w(eights?)?\)?", re.IGNORECASE)
+BIAS = re.compile(r"(.*[._ ])?r?bias([._ ]?(potential|energy|\d+))?\s*([(\[].*)?", re.IGNORECASE)
 _COUNTER = re.compile(r"(index|idx|id|row|snapshot)s?([ _]?(no\.?|number|index|id))?|unnamed: 0")
 _LABEL = re.compile(rf"(label|class|cluster|state|basin|species|target)s?([ _]?id)?|{RUN.pattern}")
-_BIAS = re.compile(r".*[._](r?bias|rct|work|zed|neff|nker|acc|force2)|r?bias|(log_?)?weights?")
+_OF_BIAS = re.compile(rf"{BIAS.pattern}|{LOG_WEIGHT.pattern}|weights?|.*[._](rct|work|zed|neff|nker|acc|force2)")
 _PROGRESS = re.compile(  # of OpenMM and LAMMPS
     r"progress ?\(%\)|speed ?\(.*/day\)|(elapsed|wall|cpu)[ _]?time.*|time remaining|elapsed|([st]/)?cpu(left)?"
 )
@@ -49,7 +51,7 @@ def role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | None
         return "counter"
     if whole and (quoted or _LABEL.fullmatch(title)):
         return "label"
-    return "bias or weight" if _BIAS.fullmatch(title) else None
+    return "bias or weight" if _OF_BIAS.fullmatch(title) else None
 
 
 def _rises(steps: np.ndarray, first: bool) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.frames.inputs import is_trajectory_file
+from mdmanifold.frames.tables.columns import LOG_WEIGHT
 from mdmanifold.frames.tables.table import Table, is_table, read_table
 from mdmanifold.weights import columns
 from mdmanifold.words import abridged
@@ -47,7 +48,7 @@ def evidence_in(table: Table, features: Sequence[str], own: bool) -> tuple[str, 
     bias, weights = ("", "") if own else (f"--bias {name} ", f"--weights {name} ")
     if certain := columns.certain_biases(table):
         return held, f"Add {bias}--bias-column {','.join(certain)} and --temperature."
-    if given := [each for each in telling if columns.WEIGHT.fullmatch(each) or columns.LOG_WEIGHT.fullmatch(each)]:
+    if given := [each for each in telling if columns.WEIGHT.fullmatch(each) or LOG_WEIGHT.fullmatch(each)]:
         return held, f"Add {weights}--weight-column {given[0]}."
     if table.kind == "colvars":
         return held, COLVARS_REMEDY.format(bias)

@@ -243,3 +243,9 @@ def test_any_text_gives_finite_numbers_or_a_message(read, pieces, name):
         assert np.isfinite(features(read("".join(pieces), name))).all()
     except InputError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("name", ["logw", "ln(w)", "ww.logweights", "bias (kJ/mol)", "Bias Energy", "bias_potential"])
+def test_a_column_that_weighs_the_frames_is_no_feature(name):
+    table = read_table(pd.DataFrame(FEATURES, columns=["molecular weight", name]))
+    assert table.pick(None) == ["molecular weight"]
