@@ -46,9 +46,9 @@ class Temperatures(WeightSource):
         if not self.energies:
             return self._kept(origin)
         energy = np.full(len(origin.frame), np.nan)
-        for index, rows, positions in paired([table for table, _ in self.energies], origin):
+        for index, span, positions in paired([table for table, _ in self.energies], origin):
             table, column = self.energies[index]
-            energy[rows] = table.numbers([column], positions)[:, 0] / self.per_kt
+            energy[span] = table.numbers([column], positions)[:, 0] / self.per_kt
         before, notes = self.bias.weigh(origin, coverage) if self.bias else (Weights(np.zeros(len(energy))), ())
         notes += tuple(unpaired_notes(energy))
         log_weight, systems = np.where(np.isnan(energy), -np.inf, before.log_weight), []
