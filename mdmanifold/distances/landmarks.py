@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdmanifold.distances.mapped import gather
 from mdmanifold.distances.metrics import Metric, Targets
 from mdmanifold.distances.rows import Rows
 from mdmanifold.sampling import farthest_points, stratified_sample
@@ -70,12 +71,12 @@ def choose_landmarks(
     pool, multiplicity = representative_rows(rows, metric, size, weights, rng)
     ordinary = pool[multiplicity == multiplicity.max()]
     dense = ordinary[stratified_sample(len(ordinary), count - count // 2, rng)]
-    dense_data = rows[dense]
+    dense_data = gather(rows, dense)
     owner, gap = _assign(rows, pool, metric.targets(dense_data, dense))
 
     farthest = np.sort(np.argsort(-gap, kind="stable")[: _CANDIDATES_PER_LANDMARK * (count // 2)])
     candidates = pool[farthest]
-    data = rows[candidates]
+    data = gather(rows, candidates)
     distances = metric.targets(data, candidates).square(data)
     picks = np.sort(farthest_points(distances.__getitem__, gap[farthest], count - len(dense)))
     if len(picks):

@@ -2,8 +2,8 @@
 
 Targets lie side by side in the lanes of a vector, so the 3x3 covariance of one frame with a whole panel of them costs
 nine multiply-adds an atom, all in registers. The best rotation's score is the largest root of a quartic in that
-covariance (Theobald's QCP), found by Halley's and Newton's methods in float32. Each pair's rounding error is bounded as it is
-computed, and the few pairs that could miss `TOLERANCE` are done again in float64.
+covariance (Theobald's QCP), found by Halley's and Newton's methods in float32. Each pair's rounding error is bounded as
+it is computed, and the few pairs that could miss `TOLERANCE` are done again in float64.
 """
 
 import math

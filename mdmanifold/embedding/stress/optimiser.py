@@ -10,7 +10,8 @@ from mdmanifold.embedding.classical import rough_scaling
 from mdmanifold.parallel import ordered_map
 from mdmanifold.progress import track
 
-_ATTEMPTS = 8
+_ATTEMPTS = 2
+_SCHEDULE = (0.45, 0.1, 10_000), (0.1, 0.02, 5000), (0.02, 0.002, 1000)  # first rate, last rate, steps
 _MEMORY = 8  # of L-BFGS
 
 
@@ -23,19 +24,18 @@ def polish(problem: Stress, start: np.ndarray, curvature: np.ndarray) -> tuple[f
 def anneal(problem: Stress, components: int, rng: np.random.Generator) -> np.ndarray:
     """A map near the best minimum of Sammon's stress.
 
-    One run of annealing ends in a poor arrangement of the clusters about one time in four. So several quick runs are
-    made, and the best of them is warmed again and cooled slowly.
+    Clusters find their arrangement while the rate falls to a tenth of the extent, so most steps are spent there. A run
+    still ends in a poor one now and then, so the better of two is taken. The last steps calm them for that comparison.
     """
     extent = float(np.quantile(problem.targets.values[:: 1 + len(problem.targets) // 16], 0.95))
     start = rough_scaling(problem.targets.values, problem.weights, components)
-    quick = extent * np.geomspace(0.35, 0.01, 1000)
+    rates = extent * np.concatenate([np.geomspace(*stage) for stage in _SCHEDULE])
 
     def attempt(seed: np.random.Generator) -> tuple[float, np.ndarray]:
-        coordinates = _cool(problem, start, quick, seed)
+        coordinates = _cool(problem, start, rates, seed)
         return problem.evaluate(coordinates)[0], coordinates
 
-    least, best = min(ordered_map(attempt, rng.spawn(_ATTEMPTS)), key=lambda result: result[0])
-    cooled = _cool(problem, best, extent * np.geomspace(0.2, 0.015, 14_000), rng)
+    least, cooled = min(ordered_map(attempt, rng.spawn(_ATTEMPTS)), key=lambda result: result[0])
     return start if problem.evaluate(start)[0] < least / 2 else cooled  # flat data are already mapped exactly
 
 
