@@ -1,11 +1,15 @@
 """Each method beside its strongest peer.
 
+    python methods.py [--long] [--peptide TRAJECTORY TOPOLOGY]...
+
 datafold needs an environment of its own: name that environment's Python in DATAFOLD_PYTHON.
 """
 
+import argparse
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import mdtraj
 import numpy as np
@@ -31,23 +35,26 @@ print(time.perf_counter() - start)
 """
 
 
-def sammon():
+def sammon(long, peptides):
     columns = "Frames", "Seconds", "s_gd2", "Ratio (100)", "Stress ratio (1.003)"
-    heading("Exact Sammon map of an RMSD matrix, beside s_gd2.mds_direct(n, d, w=1/d)", *columns)
-    for name, top, sizes in (
-        ("folding/folding.xtc", "folding/native.pdb", (2000, 4000, 8000)),
-        ("ala2/run1.xtc", "ala2/ala2.gro", (2000,)),
-    ):
-        for n in sizes:
-            matrix = mm.matrix(DATA / name, top=DATA / top, stride=8000 // n, progress=False).values[:n, :n].copy()
-            d, model = squareform(matrix).astype(float), mm.Sammon(metric="precomputed", n_landmarks="all")
-            ours = best_time(lambda model=model, matrix=matrix: model.fit(matrix), 5)
-            weights, start = 1 / d, time.perf_counter()
-            peer = s_gd2.mds_direct(n, d, w=weights, random_seed=0)
-            theirs = time.perf_counter() - start
-            own, other = (((d - pdist(cv)) ** 2 / d).sum() for cv in (model.embedding_, peer))
-            speed, stress = f"{theirs / ours:.0f}: {verdict(theirs >= 100 * ours)}", own / other
-            row(f"{n:,} of {name}", f"{ours:.3f}", f"{theirs:.1f}", speed, f"{stress:.4f}: {verdict(stress <= 1.003)}")
+    heading("Exact Sammon map of a distance matrix, beside s_gd2.mds_direct(n, d, w=1/d)", *columns)
+    folding, ala2 = ("folding/folding.xtc", "folding/native.pdb"), ("ala2/run1.xtc", "ala2/ala2.gro")
+    jobs = [(*folding, "rmsd", n) for n in ((2000, 4000, 8000) if long else (2000,))] + [(*ala2, "rmsd", 2000)]
+    jobs += [(*map(os.path.abspath, files), kind, 2000) for files in peptides for kind in ("rmsd", "torsions")]
+    for name, top, kind, n in jobs:
+        values = mm.matrix(DATA / name, top=DATA / top, features=kind, stride=8000 // n, progress=False).values[:n]
+        if kind == "torsions":
+            values = squareform(pdist(np.hstack([np.cos(values), np.sin(values)]))).astype(np.float32)
+        matrix, n = values[:, :n].copy(), len(values)
+        d, model = squareform(matrix).astype(float), mm.Sammon(metric="precomputed", n_landmarks="all")
+        ours = best_time(lambda model=model, matrix=matrix: model.fit(matrix), 5)
+        weights, start = 1 / d, time.perf_counter()
+        peer = s_gd2.mds_direct(n, d, w=weights, random_seed=0)
+        theirs = time.perf_counter() - start
+        own, other = (((d - pdist(cv)) ** 2 / d).sum() for cv in (model.embedding_, peer))
+        speed, stress = f"{theirs / ours:.0f}: {verdict(theirs >= 100 * ours)}", own / other
+        job = f"{n:,} of {Path(name).name}, by {kind}"
+        row(job, f"{ours:.3f}", f"{theirs:.1f}", speed, f"{stress:.4f}: {verdict(stress <= 1.003)}")
 
 
 def versus(job, peer, ours, theirs, target):
@@ -55,13 +62,14 @@ def versus(job, peer, ours, theirs, target):
     row(job, f"{ours:.2f}", peer, f"{theirs:.2f}", f"{ratio:.1f}", f"{target}: {verdict(ratio >= target)}")
 
 
-def others():
+def others(long):
     heading("Other methods", "Job", "Seconds", "Peer", "Its seconds", "Ratio", "Target")
-    protein = mm.matrix(protein_files(10_000)[0], top=protein_files(10_000)[1], features="xyz").values.astype(float)
-    for name, points in ("Swiss roll", mm.datasets.swiss_roll(10_000)[0]), ("186 coordinates", protein):
+    size = 10_000 if long else 5000
+    protein = mm.matrix(protein_files(size)[0], top=protein_files(size)[1], features="xyz").values.astype(float)
+    for name, points in ("Swiss roll", mm.datasets.swiss_roll(size)[0]), ("186 coordinates", protein):
         ours = best_time(lambda points=points: mm.Isomap().fit_transform(points))
         theirs = best_time(lambda points=points: manifold.Isomap(n_neighbors=10, n_jobs=-1).fit_transform(points), 1)
-        versus(f"Isomap, 10,000 points, {name}", "scikit-learn", ours, theirs, 10)
+        versus(f"Isomap, {size:,} points, {name}", "scikit-learn", ours, theirs, 10)
         if python := os.environ.get("DATAFOLD_PYTHON"):
             np.save(SCRATCH / "points.npy", points)
             ours = best_time(lambda points=points: mm.DiffusionMap().fit_transform(points))
@@ -69,9 +77,9 @@ def others():
             for kind in ("dense", "sparse") if points is not protein else ("dense",):
                 command = [python, "-W", "ignore", "-c", DATAFOLD, SCRATCH / "points.npy", kind]
                 theirs = float(subprocess.check_output(command))
-                versus(f"Diffusion map, 10,000 points, {name}", f"datafold, {kind}", ours, theirs, 20)
+                versus(f"Diffusion map, {size:,} points, {name}", f"datafold, {kind}", ours, theirs, 20)
 
-    for n in 10_000, 100_000, 1_000_000:
+    for n in (10_000, 100_000, 1_000_000) if long else (100_000,):
         path, top = protein_files(n)
 
         def aligned(path=path, top=top):
@@ -89,5 +97,9 @@ def others():
 
 
 if __name__ == "__main__":
-    sammon()
-    others()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--long", action="store_true", help="larger inputs, on which the peers need minutes")
+    parser.add_argument("--peptide", nargs=2, action="append", default=[], help="more frames for Sammon maps")
+    arguments = parser.parse_args()
+    sammon(arguments.long, arguments.peptide)
+    others(arguments.long)
