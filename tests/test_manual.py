@@ -64,6 +64,18 @@ def test_the_references_name_every_option_and_function():
     assert [name for name in mm.__all__ if f"mm.{name}" not in api] == []
 
 
+def test_the_command_reference_names_every_key_of_the_json(data):
+    runs = [data / "ala2" / name for name in ("run1.xtc", "run2.xtc")]
+    result = mm.embed(runs, top=data / "ala2" / "ala2.gro", label=["a", "b"], stride=10)
+    basins = result.basins()
+    found = basins.to_dict(basins.path(1, 2), result.nearest_frame([0, 0]))
+    objects = [result.to_dict(), result.quality.to_dict(), result.free_energy().to_dict(errors=True), found]
+    objects += [found["basins"][0], found["systems"][0], found["path"], found["nearest"]]
+    objects.append(mm.cluster(result.cv, count=2).to_dict())
+    commands = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
+    assert [key for each in objects for key in each if f"`{key}`" not in commands] == []
+
+
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
 def test_an_example_draws_its_figures(script, clone):
     runpy.run_path(str(script))
