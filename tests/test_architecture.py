@@ -1,6 +1,8 @@
 """The shape of the package, as docs/architecture.md describes it. `lint-imports` checks the layers."""
 
 import ast
+import subprocess
+import sys
 from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -28,3 +30,8 @@ def test_no_files_import_each_other_in_a_cycle():
 
 def test_every_folder_can_be_taken_in():
     assert max(Counter(path.parent for path in MODULES.values()).values()) <= 14
+
+
+def test_opening_a_map_waits_for_no_heavy_library():
+    code = "import sys; from mdmanifold import load; print(*{'numba', 'scipy', 'pandas', 'mdtraj'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

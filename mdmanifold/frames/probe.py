@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.frames.readers.reader import Reader, Snapshots
-from mdmanifold.kernels import periodic
 
 PROBE_FRAMES, SURVEY_FRAMES = 16, 256
 _ENDLESS = 1e4  # nm
@@ -15,9 +15,9 @@ _ENDLESS = 1e4  # nm
 def cells_of(boxes: np.ndarray, least_width: float = 0.0, least_volume: float = 0.0) -> np.ndarray:
     """Cells for the periodic kernels. A box too small to be the simulation's gives none."""
     cells = np.zeros((len(boxes), 7, 3))
-    periodic.reduce_cells(boxes, cells)
+    kernels.periodic.reduce_cells(boxes, cells)
     if not cells[:, 6, 1].all() and boxes.any():
-        periodic.reduce_cells(_closed(boxes), cells)
+        kernels.periodic.reduce_cells(_closed(boxes), cells)
     cells[(cells[:, 6, 0] < least_width) | (cells[:, 6, 1] < least_volume)] = 0
     return cells
 
@@ -52,7 +52,7 @@ class Sample:
         """(frames, pairs, 3): shortest periodic vectors to `atoms` from `others`."""
         vectors = np.empty((len(self.xyz[frames]), len(atoms), 3), np.float32)
         pair = (np.array(side, dtype=np.int64) for side in (atoms, others))
-        periodic.separations(self.xyz[frames], self.cells[frames], *pair, vectors)
+        kernels.periodic.separations(self.xyz[frames], self.cells[frames], *pair, vectors)
         return vectors
 
     def lengths(self, atoms: np.ndarray, others: np.ndarray, frames: slice = slice(None)) -> np.ndarray:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.periodic import boxes as box_checks
 from mdmanifold.frames.probe import PROBE_FRAMES, Probe, Sample, cells_of, evenly_spaced, read_together
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT
-from mdmanifold.kernels import periodic
 
 _BOND = 0.2  # nm: a link this short needs no better
 _LONGEST_LINK = 0.6  # nm along the molecule between atoms that are read; under half of any real box
@@ -68,7 +68,7 @@ class Repair:
     def apply(self, xyz: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Repair the carried atoms in place. Returns each frame's cell and status flags."""
         cells, status = cells_of(boxes, self.least_width, self.least_volume), np.empty(len(xyz), np.uint8)
-        periodic.make_whole(
+        kernels.periodic.make_whole(
             xyz, cells, self.order, self.parents, self.limits, self.pieces, self.points, self.reach, status
         )
         return cells, status

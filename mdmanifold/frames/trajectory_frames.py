@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.features.exchange import Exchange
 from mdmanifold.frames.features.measure import Measure
@@ -13,20 +14,24 @@ from mdmanifold.frames.repair import BROKEN_REMEDY, Repair
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.completion import Completion
-from mdmanifold.kernels import periodic
 from mdmanifold.record import Recipe, Source
 from mdmanifold.words import listed
 
 _BATCH_ATOMS = 1 << 17  # that are carried through the stages together
 _BATCH_FILE_ATOMS = 1 << 22  # that the frames of a batch hold in the file, whose pages take memory meanwhile
 
-_FAULTS = {
-    periodic.NOT_FINITE: "The coordinates in {} are NaN or infinite, as after a blow-up.",
-    periodic.ALL_ZERO: "The coordinates in {} are all zero, as after a failed write.",
-    periodic.COLLAPSED: "Bonded atoms lie on top of one another in {}, as after a failed write or in another unit.",
-    periodic.STILL_BROKEN: "Molecules are broken in {}: bonded atoms lie far apart and cannot be rejoined. "
-    + BROKEN_REMEDY,
-}
+
+def _problem(status: int) -> str:
+    """With a place for the frame."""
+    periodic = kernels.periodic
+    faults = {
+        periodic.NOT_FINITE: "The coordinates in {} are NaN or infinite, as after a blow-up.",
+        periodic.ALL_ZERO: "The coordinates in {} are all zero, as after a failed write.",
+        periodic.COLLAPSED: "Bonded atoms lie on top of one another in {}, as after a failed write or in another unit.",
+        periodic.STILL_BROKEN: "Molecules are broken in {}: bonded atoms lie far apart and cannot be rejoined. "
+        + BROKEN_REMEDY,
+    }
+    return next(text for flag, text in faults.items() if status & flag)
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,8 @@ class WholeFrames:
             for start in range(0, len(frames), size):
                 batch = frames[start : start + size]
                 xyz, cells, status = repair.read(reader, batch)
-                if status.max() > periodic.REPAIRED:
-                    place_of_first = np.argmax(status > periodic.REPAIRED)
+                if status.max() > kernels.periodic.REPAIRED:
+                    place_of_first = np.argmax(status > kernels.periodic.REPAIRED)
                     raise self._fault(index, int(batch[place_of_first]), status[place_of_first])
                 xyz = self.completions[index](xyz) if index in self.completions else xyz
                 if self.exchange is not None:
@@ -87,7 +92,7 @@ class WholeFrames:
         return self.take(np.zeros(1, np.int64))[0]
 
     def _fault(self, index: int, frame: int, status: int) -> InputError:
-        problem = next(text for flag, text in _FAULTS.items() if status & flag)
+        problem = _problem(status)
         clock, ways = self.rows.timelines[index].clock, [f"the frames after it with --skip {frame + 1}"]
         if frame and np.isfinite(end := float(clock.at(frame - 1))):
             ways.append(f"those before it with --end {end:.10g}")
@@ -115,5 +120,5 @@ class TrajectoryFrames(Frames):
         data, repaired = np.empty((count, *self.space.shape), np.float32), 0
         for place, xyz, cells, status in self.whole.batches(rows):
             self.measure.fill(xyz, data[place], cells)
-            repaired += int(np.count_nonzero(status & periodic.REPAIRED))
+            repaired += int(np.count_nonzero(status & kernels.periodic.REPAIRED))
         return data, repaired

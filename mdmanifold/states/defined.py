@@ -7,7 +7,6 @@ import numpy as np
 
 from mdmanifold.errors import InputError
 from mdmanifold.states.conditions import Condition, Quantities, parse, unit_of
-from mdmanifold.states.finder.cells import divide
 from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
 from mdmanifold.words import counted
@@ -79,6 +78,8 @@ def sharp_microstates(
     ensemble: Ensemble, points: np.ndarray, labels: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each state's part of each cell, and their memberships, for states whose boundaries are not in doubt."""
+    from mdmanifold.states.finder.cells import divide
+
     cells = divide(points, ensemble.weights).of_row.astype(int)
     parts, microstates = np.unique(cells * size + labels, return_inverse=True)
     return microstates, np.eye(size)[parts % size]

@@ -17,7 +17,6 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import Options, from_settings
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.record import Record
-from mdmanifold.states.poses import find_poses
 from mdmanifold.states.states import States
 from mdmanifold.units import BOLTZMANN
 from mdmanifold.words import counted
@@ -50,6 +49,8 @@ class MapSubject(RereadSubject):
     def find_states(self, options: BasinOptions) -> States:
         if self.near is None or self.shows_observables:
             return self._between_valleys(options)
+        from mdmanifold.states.poses import find_poses
+
         return find_poses(self._between_valleys, options, self.near)
 
     def _between_valleys(self, options: BasinOptions) -> States:

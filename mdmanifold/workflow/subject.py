@@ -14,6 +14,7 @@ from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Coordinate, Projection
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.record import Origin
+from mdmanifold.states.defined import define_states, definitions, names_in
 from mdmanifold.states.explanation import wrapped
 from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
@@ -67,8 +68,6 @@ class Subject(ABC):
         """Those that the user defines, or else those that the data show."""
         if not options.state:
             return self.find_states(options)
-        from mdmanifold.states.defined import define_states, definitions, names_in
-
         if options.count is not None:
             raise InputError("--state names the states, and --count asks to find them. Leave one out.")
         conditions = definitions(options.state)
@@ -231,8 +230,6 @@ class Subject(ABC):
 
 def columns_of_states(options: BasinOptions) -> str | None:
     """For a surface that shows the user's states: the first two quantities in their conditions."""
-    from mdmanifold.states.defined import definitions, names_in
-
     return (
         ",".join([name for name in names_in(definitions(options.state)) if name not in ("time", "frame")][:2]) or None
     )

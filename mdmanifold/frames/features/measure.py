@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.frames.features.symmetry import Symmetry
 from mdmanifold.frames.source import Space
-from mdmanifold.kernels import geometry
 from mdmanifold.record import Tree
 
 
@@ -79,12 +79,12 @@ class Measure:
         self.place(xyz)
         if self.kind == "torsions":
             cosines = np.empty_like(rows)
-            geometry.torsion_legs(xyz, self.tuples, rows, cosines)
+            kernels.geometry.torsion_legs(xyz, self.tuples, rows, cosines)
             np.arctan2(rows, cosines, out=rows)
             twofold = np.flatnonzero(self.periods < 6)
             rows[:, twofold] -= np.pi * np.rint(rows[:, twofold] / np.pi)
         elif self.kind in ("distances", "contacts"):
-            geometry.pair_distances(
+            kernels.geometry.pair_distances(
                 xyz, self._runs, self.contact_distance, np.empty((3, xyz.shape[1]), np.float32), rows
             )
         else:
@@ -103,7 +103,7 @@ class Measure:
 def superpose(xyz: np.ndarray, fit: np.ndarray, reference: np.ndarray) -> None:
     """Move frames (frames, atoms, 3) in place, so that their `fit` atoms best match `reference` (fit atoms, 3)."""
     centre = reference.mean(axis=0, dtype=np.float64)
-    geometry.superpose(xyz, fit, np.ascontiguousarray(reference - centre), np.empty((2, 4, 4)))
+    kernels.geometry.superpose(xyz, fit, np.ascontiguousarray(reference - centre), np.empty((2, 4, 4)))
     if np.abs(centre).max() > 1e-6:
         xyz += centre.astype(np.float32)
 

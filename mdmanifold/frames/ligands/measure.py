@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.frames.features.measure import Measure
 from mdmanifold.frames.source import Space
-from mdmanifold.kernels import contacts
 from mdmanifold.record import Contacts, Tree
 from mdmanifold.words import counted
 
@@ -74,6 +74,6 @@ class LigandMeasure(Measure):
 
     def _approach(self, xyz: np.ndarray, cells: np.ndarray, reach: float, rows: np.ndarray) -> None:
         out = rows.reshape(len(rows), len(self.residue_names), len(self.part_names))
-        contacts.closest_approaches(
+        kernels.contacts.closest_approaches(
             xyz, cells, self.receptor, self.residue_starts, self.measured, self.molecule_starts, self.parts, reach, out
         )

@@ -1,7 +1,6 @@
 """A ligand cut into a few parts, whose contacts show which way round it lies. Equivalent atoms share a part."""
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 
 from mdmanifold.frames.features.symmetry import LARGEST_LIGAND, bond_graph, refine
 from mdmanifold.frames.probe import Probe
@@ -22,6 +21,8 @@ def split(molecules: Molecules, atoms: np.ndarray, probe: Probe, most: int) -> t
     (residue,) = residues
     if not 1 < len(atoms) <= len(residue.atoms) <= LARGEST_LIGAND:
         return np.zeros(len(atoms), np.int64), [residue.template.name]
+    from scipy.sparse.csgraph import shortest_path
+
     bonds, places = bond_graph(residue, probe), atoms - residue.start
     colours = refine(list(residue.template.elements), bonds)[places]
     _, first, kind = np.unique(colours, return_index=True, return_inverse=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.frames.probe import Sample, cells_of, evenly_spaced
-from mdmanifold.kernels import periodic
 
 _CLASH_ATOMS, _CLASH_FRAMES = 400, 3
 _BOND_ERROR = 0.03  # nm that a rejoined bond may be off by, as with a box that was rounded or not updated
@@ -14,7 +14,9 @@ def overlaps_its_images(sample: Sample) -> bool:
     """Whether atoms would clash across the box, which they cannot have done in a simulation."""
     frames, atoms = evenly_spaced(len(sample.xyz), _CLASH_FRAMES), evenly_spaced(sample.xyz.shape[1], _CLASH_ATOMS)
     counts = np.zeros((len(frames), 2), np.int64)
-    periodic.count_clashes(sample.xyz[frames].take(atoms, axis=1), sample.cells[frames], 0.7 * sample.bond, counts)
+    kernels.periodic.count_clashes(
+        sample.xyz[frames].take(atoms, axis=1), sample.cells[frames], 0.7 * sample.bond, counts
+    )
     within, across = np.median(counts, axis=0)
     return bool(across > 2 * within + 1)
 

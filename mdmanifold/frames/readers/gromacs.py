@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.readers.reader import Reader, Snapshots, mapped, no_boxes
 from mdmanifold.frames.runs.clock import Clock
@@ -14,8 +15,6 @@ _SCAN_ATOMS = 1 << 22  # scanned under one mapping of the file, which bounds the
 
 class XtcReader(Reader):
     def __init__(self, path: str) -> None:
-        from mdmanifold.kernels import xtc
-
         self.name = path
         (self.n_atoms,) = struct.unpack_from(">I", mapped(path), 4)
         self.spacing, size = (max(1, atoms // max(self.n_atoms, 64)) for atoms in (_MARK_ATOMS, _SCAN_ATOMS))
@@ -24,12 +23,12 @@ class XtcReader(Reader):
         while found == size:
             data = np.frombuffer(mapped(path), np.uint8)
             offsets, time = np.empty(size, np.int64), np.empty(size, np.float32)
-            found, position, foreign = xtc.scan(data, position, self.n_atoms, offsets, time)
+            found, position, foreign = kernels.xtc.scan(data, position, self.n_atoms, offsets, time)
             marks.append(offsets[-self.n_frames % self.spacing : found : self.spacing].copy())
             times.append(time[:found])
             self.n_frames, last = self.n_frames + found, offsets[found - 1] if found else last
         if foreign:
-            is_header = int.from_bytes(data[position : position + 4].tobytes()) == xtc.MAGIC
+            is_header = int.from_bytes(data[position : position + 4].tobytes()) == kernels.xtc.MAGIC
             if not (is_header or self.n_frames):
                 raise ValueError("it does not start as an XTC file does")
             if data[position:].any():  # a crash can leave zeros where the last writes were due
@@ -39,20 +38,18 @@ class XtcReader(Reader):
         self.is_cut = position < len(data)
 
     def read(self, frames: np.ndarray, atoms: np.ndarray) -> Snapshots:
-        from mdmanifold.kernels import xtc
-
         xyz, boxes = np.empty((len(frames), len(atoms), 3), np.float32), no_boxes(len(frames))
         data, scratch = np.frombuffer(mapped(self.name), np.uint8), np.empty((atoms[-1] + 11, 3), np.int32)
-        failed = xtc.decode(data, self.marks, self.spacing, self.n_atoms, frames, atoms, scratch, xyz, boxes)
+        failed = kernels.xtc.decode(data, self.marks, self.spacing, self.n_atoms, frames, atoms, scratch, xyz, boxes)
         if failed >= 0:
             raise self.damaged(frames[failed], self._start(data, frames[failed]))
         return xyz, boxes
 
     def _start(self, data: np.ndarray, frame: int) -> int:
-        from mdmanifold.kernels import xtc
-
         mark, count = divmod(int(frame), self.spacing)
-        return xtc.scan(data, self.marks[mark], self.n_atoms, np.empty(count, np.int64), np.empty(count, np.float32))[1]
+        return kernels.xtc.scan(
+            data, self.marks[mark], self.n_atoms, np.empty(count, np.int64), np.empty(count, np.float32)
+        )[1]
 
 
 class TrrReader(Reader):

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.errors import InputError
-from mdmanifold.kernels.hills import CUTOFF, interpolate, replay
 from mdmanifold.weights.metadynamics.hills import Hills
 
 _CELLS_PER_WIDTH = {1: 16.0, 2: 4.0, 3: 2.5}
@@ -22,7 +22,7 @@ class Potential:
             raise _too_large(hills, f"{dimensions} variables, and at most 3 can be summed")
         variances = np.diagonal(hills.covariances, axis1=1, axis2=2)
         precisions = np.linalg.inv(hills.covariances) if hills.adaptive else np.eye(dimensions) / variances[:, None]
-        reaches = np.sqrt(2 * CUTOFF * variances)
+        reaches = np.sqrt(2 * kernels.hills.CUTOFF * variances)
         narrow = np.quantile(np.diagonal(precisions, axis1=1, axis2=2), 0.98, axis=0) ** -0.5
         ends = zip((hills.centres - reaches).min(axis=0), (hills.centres + reaches).max(axis=0), strict=True)
         self._low, high = np.transpose([domain or its for domain, its in zip(hills.domains, ends, strict=True)])
@@ -35,7 +35,7 @@ class Potential:
         self.hills, self._step, self._missing = hills, (high - self._low) / cells, 3 - dimensions
         self._grid = np.zeros((*[1] * self._missing, *(cells + ~periodic)))
         self._periodic = np.pad(periodic, (self._missing, 0))
-        drops = np.exp(-CUTOFF) * hills.stretched
+        drops = np.exp(-kernels.hills.CUTOFF) * hills.stretched
         self._in_cells = (
             self._padded((hills.centres - self._low) / self._step),
             np.pad(precisions * np.outer(self._step, self._step), [(0, 0), *[(self._missing, 0)] * 2]),
@@ -62,14 +62,14 @@ class Potential:
         for start, stop in pairwise(edges):
             rows = slice(*np.searchsorted(counts, [start + (start > 0), stop + 1]))
             hills = tuple(values[start:stop] for values in self._in_cells)
-            replay(self._grid, self._periodic, hills, places[rows], counts[rows] - start, bias[rows])
+            kernels.hills.replay(self._grid, self._periodic, hills, places[rows], counts[rows] - start, bias[rows])
             offsets.append(self._offset(kt, self.hills.tempering[stop - 1]) if kt else 0.0)
         bias[order] = bias - np.interp(counts, edges, offsets)
         return bias
 
     def at(self, points: np.ndarray) -> np.ndarray:
         values = np.empty(len(points))
-        interpolate(self._grid, self._periodic, self._places(points), values)
+        kernels.hills.interpolate(self._grid, self._periodic, self._places(points), values)
         return values
 
     def _offset(self, kt: float, tempering: float) -> float:

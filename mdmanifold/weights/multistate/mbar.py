@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdmanifold import kernels
 from mdmanifold.parallel import ordered_map, single_threaded_blas, spans
 from mdmanifold.record import Tree
 from mdmanifold.weights.bootstrap import statistical_inefficiency
@@ -98,14 +99,12 @@ class Mbar:
 
         Only errors depend on it, so the frames of a large label are thinned.
         """
-        from mdmanifold.kernels.mbar import add_probabilities
-
         sums, potentials = np.zeros((count, len(self.offsets))), self.potentials
         sizes = np.bincount(labels, minlength=count)
         taken = _every(sizes // max(_FRAMES_FOR_A_START // 2, _FRAMES_FOR_ERRORS // len(sizes.nonzero()[0])), labels)
         for some in spans(len(taken), 1 << 16):
             frames = self.values[taken[some]], weights[taken[some]], labels[taken[some]].astype(np.intp)
-            add_probabilities(*frames, potentials.terms, potentials.periods, self.offsets, sums)
+            kernels.mbar.add_probabilities(*frames, potentials.terms, potentials.periods, self.offsets, sums)
         sums *= (np.bincount(labels, weights, count) / np.maximum(sums.sum(axis=1), 1e-300))[:, None]
         return sums
 
@@ -215,15 +214,14 @@ class _Point(NamedTuple):
 
 
 def _evaluate(samples: Samples, potentials: Potentials, parameters: np.ndarray) -> _Point:
-    from mdmanifold.kernels.mbar import add_derivatives
-
     size, offsets, factors = len(parameters), parameters[: len(potentials)], parameters[len(potentials) :]
     potentials = potentials.scaled(factors) if len(factors) else potentials
     log_totals, steps = np.empty(len(samples.values)), samples.steps.max() + 1
 
     def sums(rows: slice) -> tuple[float, np.ndarray, np.ndarray]:
         frames, out = vars(samples[rows]).values(), (np.zeros((steps, size)), np.zeros((size, size)))
-        return add_derivatives(*frames, potentials.terms, potentials.periods, offsets, log_totals[rows], *out), *out
+        model = potentials.terms, potentials.periods, offsets
+        return kernels.mbar.add_derivatives(*frames, *model, log_totals[rows], *out), *out
 
     likelihood, scores, upper = 0.0, np.zeros((steps, size)), np.zeros((size, size))
     for part in ordered_map(sums, spans(len(log_totals), 1 << 16)):

@@ -11,7 +11,6 @@ from mdmanifold.errors import InputError
 from mdmanifold.frames.observables.catalogue import NAMES, Catalogue, Observable
 from mdmanifold.frames.rereading import Reread
 from mdmanifold.record import Contacts, Source
-from mdmanifold.states.poses import occupancies
 from mdmanifold.states.states import States
 from mdmanifold.words import abridged
 from mdmanifold.workflow.features import Feature, FeatureSet
@@ -65,7 +64,11 @@ class RereadSubject(Subject):
         return self.catalogue.of_structures(known, structures)
 
     def contacts(self, states: States) -> list[dict[str, float]] | None:
-        return None if self.near is None else occupancies(states, self.near)
+        if self.near is None:
+            return None
+        from mdmanifold.states.poses import occupancies
+
+        return occupancies(states, self.near)
 
     def feature_sets(self) -> Iterator[FeatureSet]:
         """The molecule's torsions and contacts, or else its distances; for a map of a table, its columns."""
