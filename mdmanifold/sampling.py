@@ -5,6 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 
+def evenly_spaced(length: int, count: int) -> np.ndarray:
+    """Up to `count` evenly spaced indices below `length`, with both ends."""
+    return np.unique(np.linspace(0, length - 1, min(count, length)).round().astype(np.int64))
+
+
 def stratified_sample(length: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """A random index from each of `count` equal stretches. Even spacing could resonate with a periodic motion."""
     edges = np.linspace(0, length, min(count, length) + 1).astype(np.int64)

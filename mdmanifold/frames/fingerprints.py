@@ -3,8 +3,8 @@
 import os
 import zlib
 
-from mdmanifold.frames.probe import evenly_spaced
 from mdmanifold.frames.readers.reader import Reader
+from mdmanifold.sampling import evenly_spaced
 
 _JOB_BYTES, _LEAST_BYTES = 1 << 27, 1 << 18  # that are checked: of all inputs together, and of each
 _BLOCKS = 64

@@ -12,7 +12,7 @@ from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import Input, as_list, is_path, is_trajectory_file, open_inputs, require_file
 from mdmanifold.frames.ligands.design import design_ligand, ligand_hint
-from mdmanifold.frames.probe import PROBE_FRAMES, evenly_spaced
+from mdmanifold.frames.probe import PROBE_FRAMES
 from mdmanifold.frames.recipes import AtomRecipe, MatrixRecipe
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
@@ -23,6 +23,7 @@ from mdmanifold.frames.topology.selection import default_selection, within_group
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Recipe, Source
+from mdmanifold.sampling import evenly_spaced
 
 _FEATURES = ("rmsd", "xyz", "torsions", "distances", "contacts")
 _FILE_PRECISION = 0.002  # nm: what saving a frame in another format can change a distance by

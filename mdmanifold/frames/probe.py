@@ -105,8 +105,3 @@ def read_together(frames: Sequence[tuple[Reader, np.ndarray]], atoms: np.ndarray
     """As they lie in the files. What is not a number becomes zero: reading such a frame for a row reports it."""
     xyz, boxes = map(np.concatenate, zip(*(reader.checked_read(own, atoms) for reader, own in frames), strict=True))
     return xyz if -1e12 < xyz.min() <= xyz.max() < 1e12 else np.where(np.abs(xyz) < 1e12, xyz, 0), boxes
-
-
-def evenly_spaced(length: int, count: int) -> np.ndarray:
-    """Up to `count` evenly spaced indices below `length`, with both ends."""
-    return np.unique(np.linspace(0, length - 1, min(count, length)).round().astype(np.int64))

@@ -13,10 +13,11 @@ import numpy as np
 from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.periodic import boxes as box_checks
-from mdmanifold.frames.probe import PROBE_FRAMES, Probe, Sample, cells_of, evenly_spaced, read_together
+from mdmanifold.frames.probe import PROBE_FRAMES, Probe, Sample, cells_of, read_together
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT
+from mdmanifold.sampling import evenly_spaced
 
 _BOND = 0.2  # nm: a link this short needs no better
 _LONGEST_LINK = 0.6  # nm along the molecule between atoms that are read; under half of any real box

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdmanifold.frames.features.exchange import SAMPLED_ROWS, Exchange, chain_orders
 from mdmanifold.frames.inputs import Input
-from mdmanifold.frames.probe import PROBE_FRAMES, SURVEY_FRAMES, Probe, evenly_spaced
+from mdmanifold.frames.probe import PROBE_FRAMES, SURVEY_FRAMES, Probe
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.repair import plan_repair
 from mdmanifold.frames.timeline import ChosenFrames
@@ -15,6 +15,7 @@ from mdmanifold.frames.topology.atom_order import check_names, in_trajectory_ord
 from mdmanifold.frames.topology.lengths import check_unit
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.trajectory_frames import WholeFrames
+from mdmanifold.sampling import evenly_spaced
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,6 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin
 from mdmanifold.words import abridged, counted
 
-__all__ = ["ChosenFrames", "Clock", "Likeness", "Timeline", "choose_rows"]
-
 
 @dataclass(frozen=True)
 class Timeline:

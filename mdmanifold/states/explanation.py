@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdmanifold.angles import wrapped
 from mdmanifold.parallel import spans
 from mdmanifold.weights.ensemble import effective_sample_size
 
@@ -122,11 +123,6 @@ def _bins(values: np.ndarray, periods: np.ndarray, least_range: float, count: in
     values[:, angular] = (values[:, angular] - centre + periods[angular] / 2) % periods[angular]
     values -= values.min(axis=0)
     return np.minimum(_ratio(values * count, np.maximum(values.max(axis=0), least_range)), count - 1).astype(np.int32)
-
-
-def wrapped(gaps: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """Differences of (..., features), the short way round where a feature is periodic."""
-    return gaps - periods * np.rint(gaps / np.where(periods > 0, periods, np.inf))
 
 
 def centres_and_widths(values: np.ndarray, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

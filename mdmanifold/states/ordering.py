@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mdmanifold.frames.runs.spans import ends_of
+
 _FALSE_ALARMS = 1e-4
 _MOST_ROWS, _STRETCH = 65_536, 32
 
@@ -16,7 +18,7 @@ def in_time_order(points: np.ndarray, runs: Sequence[slice]) -> bool:
     """
     from scipy.special import ndtri
 
-    starts, stops = np.array([(run.start, run.stop) for run in runs]).T
+    starts, stops = ends_of(runs)
     ends = np.cumsum(stops - starts)
     step = _STRETCH * -(-ends[-1] // _MOST_ROWS)
     taken = (np.arange(0, ends[-1], step)[:, None] + np.arange(_STRETCH)).ravel()

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdmanifold.angles import wrapped
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.lattice import Lattice
 from mdmanifold.landscape.projection import Coordinate, Projection
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.record import Origin
 from mdmanifold.states.defined import define_states, definitions, names_in
-from mdmanifold.states.explanation import wrapped
 from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
 from mdmanifold.words import time_text

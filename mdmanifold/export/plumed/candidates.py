@@ -7,10 +7,10 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.export.plumed.sample import Sample
 from mdmanifold.frames.features.measure import Measure
-from mdmanifold.frames.probe import evenly_spaced
 from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.rereading import Reread
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
+from mdmanifold.sampling import evenly_spaced
 
 _MOST_ATOMS, _MOST_PAIRS, _MOST_TORSIONS = 72, 2600, 1000
 

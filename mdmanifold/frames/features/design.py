@@ -11,7 +11,6 @@ from mdmanifold.frames.features.pairs import choose_contacts, choose_distances
 from mdmanifold.frames.features.symmetry import Symmetry, find_swaps
 from mdmanifold.frames.features.torsions import bonded, find_torsions
 from mdmanifold.frames.inputs import names_its_atoms, open_inputs
-from mdmanifold.frames.probe import evenly_spaced
 from mdmanifold.frames.recipes import AtomRecipe
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.timeline import Timeline, choose_rows
@@ -22,6 +21,7 @@ from mdmanifold.frames.topology.residues import Kind
 from mdmanifold.frames.topology.selection import Selection, describe, residue_ranges
 from mdmanifold.frames.trajectory_frames import WholeFrames
 from mdmanifold.options.inputs import InputOptions
+from mdmanifold.sampling import evenly_spaced
 from mdmanifold.words import counted, listed
 
 _MOST_MISSING = 0.15  # of a saved map's atoms, that a new system may lack

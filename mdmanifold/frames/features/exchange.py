@@ -14,10 +14,9 @@ from math import factorial, prod
 import numpy as np
 
 from mdmanifold.frames.features.symmetry import Symmetry, mismatch
-from mdmanifold.frames.probe import evenly_spaced
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.parallel import spans
-from mdmanifold.sampling import farthest_points
+from mdmanifold.sampling import evenly_spaced, farthest_points
 
 SAMPLED_ROWS = 256
 _MOST_ORDERS = 120

@@ -9,12 +9,13 @@ from mdmanifold.frames.features.design import Design, in_every_system
 from mdmanifold.frames.features.measure import upright
 from mdmanifold.frames.ligands.measure import REACH, LigandMeasure
 from mdmanifold.frames.ligands.parts import split
-from mdmanifold.frames.probe import PROBE_FRAMES, evenly_spaced
+from mdmanifold.frames.probe import PROBE_FRAMES
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.topology.molecules import Molecules, Residue
 from mdmanifold.frames.topology.pairing import Identity
 from mdmanifold.frames.topology.residues import BACKBONE_BEADS
 from mdmanifold.frames.topology.selection import Selection, heavy_atoms, residue_ranges, small_molecules
+from mdmanifold.sampling import evenly_spaced
 from mdmanifold.words import counted, listed
 
 _MOST_PARTS, _COLUMNS = 4, 2400  # a larger receptor leaves room for fewer parts, though always for two

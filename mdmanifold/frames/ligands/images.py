@@ -4,8 +4,9 @@ import numpy as np
 
 from mdmanifold.frames.ligands.design import each_molecule
 from mdmanifold.frames.ligands.measure import LigandMeasure
-from mdmanifold.frames.probe import Sample, evenly_spaced
+from mdmanifold.frames.probe import Sample
 from mdmanifold.frames.topology.molecules import Molecules
+from mdmanifold.sampling import evenly_spaced
 
 _LIGAND_POINTS, _RECEPTOR_POINTS = 8, 3000
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from mdmanifold import kernels
-from mdmanifold.frames.probe import Sample, cells_of, evenly_spaced
+from mdmanifold.frames.probe import Sample, cells_of
+from mdmanifold.sampling import evenly_spaced
 
 _CLASH_ATOMS, _CLASH_FRAMES = 400, 3
 _BOND_ERROR = 0.03  # nm that a rejoined bond may be off by, as with a box that was rounded or not updated

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.angles import wrapped
 from mdmanifold.errors import InputError
 from mdmanifold.frames.tables.table import Table
 from mdmanifold.weights.columns import holds_hills
@@ -62,10 +63,7 @@ class Hills:
 
     def offsets(self, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """From the centres of hills `rows` to the points, the short way round, in widths of those hills."""
-        offsets = points - self.centres[rows]
-        for axis, domain in enumerate(self.domains):
-            if domain:
-                offsets[:, axis] -= np.ptp(domain) * np.round(offsets[:, axis] / np.ptp(domain))
+        offsets = wrapped(points - self.centres[rows], np.array([np.ptp(domain or 0) for domain in self.domains]))
         return offsets / np.sqrt(np.diagonal(self.covariances[rows], axis1=1, axis2=2))
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdmanifold import kernels
+from mdmanifold.angles import wrapped
 from mdmanifold.parallel import ordered_map, single_threaded_blas, spans
 from mdmanifold.record import Tree
 from mdmanifold.weights.bootstrap import statistical_inefficiency
@@ -131,11 +132,6 @@ def steps_of(runs: Sequence[slice]) -> np.ndarray:
     lengths = [run.stop - run.start for run in runs]
     count = min(_MOST_STEPS, int(np.median(lengths)))
     return np.concatenate([np.arange(length) * count // length for length in lengths])
-
-
-def wrapped(apart: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """Differences the short way round, along the last axis."""
-    return apart - periods * np.rint(apart / np.where(periods, periods, np.inf)) if np.any(periods) else apart
 
 
 def solve(samples: Samples, potentials: Potentials) -> tuple[Mbar, np.ndarray]:

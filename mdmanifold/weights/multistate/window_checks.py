@@ -5,18 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from mdmanifold.angles import wrapped
 from mdmanifold.errors import InputError
 from mdmanifold.weights.multistate import checks
 from mdmanifold.weights.multistate.checks import Mistake
-from mdmanifold.weights.multistate.mbar import (
-    Mbar,
-    Potentials,
-    Samples,
-    apparent_factors,
-    medians,
-    spanning_tree,
-    wrapped,
-)
+from mdmanifold.weights.multistate.mbar import Mbar, Potentials, Samples, apparent_factors, medians, spanning_tree
 
 _FAR = 10  # times the usual distance of a frame from its centre
 _TOO_WIDE = 0.01

@@ -84,6 +84,6 @@ def _of_tables(name: str, tables: Sequence[Table], origin: Origin) -> tuple[list
     features = []
     for column, own in zip(columns[0], values.T, strict=True):
         title = column if not name else name if len(columns[0]) == 1 else f"{name} {column}"
-        period = np.ptp(first.domains.get(column, (0.0, 0.0))) or period_shown(own, title, first.turns.get(column, 0))
+        period = first.period(column) or period_shown(own, title, first.turns.get(column, 0))
         features.append(Feature(title, own, period=float(period)))
     return features, int(missing.sum())
