@@ -50,8 +50,8 @@ def basins(
     json
         Print one JSON object.
     """
-    from mdmanifold.results.basin_folder import check_folder
-    from mdmanifold.results.basins import Basins
+    from mdmanifold.results.states.basins import Basins
+    from mdmanifold.results.states.folder import check_folder
     from mdmanifold.workflow.analysis import analyse
     from mdmanifold.workflow.marks import nearest_frame
 

@@ -40,8 +40,8 @@ def cluster(
     json
         Print one JSON object.
     """
-    from mdmanifold.results.basin_folder import check_folder
-    from mdmanifold.results.clusters import Clusters
+    from mdmanifold.results.states.clusters import Clusters
+    from mdmanifold.results.states.folder import check_folder
     from mdmanifold.workflow.cluster import make_clusters
 
     check_folder(output, samples)

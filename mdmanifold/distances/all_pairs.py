@@ -7,7 +7,7 @@ import numpy as np
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import Rows
 from mdmanifold.errors import require_memory
-from mdmanifold.kernels import clusters
+from mdmanifold.kernels.distances import clusters
 from mdmanifold.kernels.simd import FAR
 from mdmanifold.parallel import for_each, ordered_map, spans
 

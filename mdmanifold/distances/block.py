@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mdmanifold.kernels import affinity, blocks, paths, stress
+from mdmanifold.kernels.distances import affinity, blocks, paths, stress
 from mdmanifold.kernels.simd import FAR, LANES, aligned_empty, in_lanes, padded
 from mdmanifold.parallel import for_each, ordered_map, spans
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from mdmanifold.distances.block import Block
 from mdmanifold.errors import InputError, require_memory
-from mdmanifold.kernels import blocks, pseudo_atoms
-from mdmanifold.kernels.euclidean import euclidean_block
-from mdmanifold.kernels.rmsd import centre, rmsd_block
+from mdmanifold.kernels.distances import blocks, pseudo_atoms
+from mdmanifold.kernels.distances.euclidean import euclidean_block
+from mdmanifold.kernels.distances.rmsd import centre, rmsd_block
 from mdmanifold.kernels.simd import FAR, aligned_empty, as_panels, in_lanes, padded
 from mdmanifold.parallel import for_each, spans, thread_count
 

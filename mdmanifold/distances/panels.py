@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from mdmanifold.kernels import features
+from mdmanifold.kernels.distances import features
 from mdmanifold.kernels.simd import LANES, aligned_empty, as_panels
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from mdmanifold.distances.mapped import gather
 from mdmanifold.distances.metrics import Metric, centred
 from mdmanifold.distances.rows import Rows
-from mdmanifold.kernels.pseudo_atoms import DOUBT
+from mdmanifold.kernels.distances.pseudo_atoms import DOUBT
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.sampling import stratified_sample
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from mdmanifold.distances.block import Block
-from mdmanifold.kernels import stress
+from mdmanifold.kernels.distances import stress
 from mdmanifold.kernels.simd import in_lanes
 from mdmanifold.parallel import ordered_map, spans
 

@@ -14,7 +14,7 @@ from mdmanifold.landscape.projection import Coordinate, Projection
 from mdmanifold.parallel import spans
 from mdmanifold.words import time_scale
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.features import Feature
+from mdmanifold.workflow.subjects.features import Feature
 
 _MOST_FRAMES = 4000
 _CELLS = 64

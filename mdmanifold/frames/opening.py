@@ -12,12 +12,12 @@ from mdmanifold.frames.features.design import Design, design, follow_recipe
 from mdmanifold.frames.fingerprints import fingerprint
 from mdmanifold.frames.inputs import Input, as_list, is_path, is_trajectory_file, open_inputs, require_file
 from mdmanifold.frames.ligands.design import design_ligand, ligand_hint
-from mdmanifold.frames.probe import PROBE_FRAMES
+from mdmanifold.frames.periodic.probe import PROBE_FRAMES
 from mdmanifold.frames.recipes import AtomRecipe, MatrixRecipe
+from mdmanifold.frames.runs.timeline import Likeness, Timeline, choose_rows
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import Systems
 from mdmanifold.frames.tables.table import is_table
-from mdmanifold.frames.timeline import Likeness, Timeline, choose_rows
 from mdmanifold.frames.topology.expressions import read_index, select
 from mdmanifold.frames.topology.selection import default_selection, within_group
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames

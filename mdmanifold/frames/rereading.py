@@ -16,13 +16,13 @@ from mdmanifold.frames.inputs import NO_TOPOLOGY, as_list, is_path, open_inputs
 from mdmanifold.frames.ligands.images import bring_beside
 from mdmanifold.frames.ligands.measure import LigandMeasure
 from mdmanifold.frames.opening import frames_of
+from mdmanifold.frames.periodic.repair import plan_repair
 from mdmanifold.frames.recipes import AtomRecipe
-from mdmanifold.frames.repair import plan_repair
+from mdmanifold.frames.runs.timeline import ChosenFrames, Timeline
 from mdmanifold.frames.runs.within import as_array
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.tables.table import Table, read_table
-from mdmanifold.frames.timeline import ChosenFrames, Timeline
 from mdmanifold.frames.topology import expressions
 from mdmanifold.frames.topology.selection import Selection, default_selection, solute_atoms
 from mdmanifold.frames.trajectory_frames import WholeFrames

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from mdmanifold.frames.timeline import ChosenFrames
+from mdmanifold.frames.runs.timeline import ChosenFrames
 from mdmanifold.record import Origin, Recipe, Source
 
 

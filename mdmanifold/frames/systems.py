@@ -7,10 +7,10 @@ import numpy as np
 
 from mdmanifold.frames.features.exchange import SAMPLED_ROWS, Exchange, chain_orders
 from mdmanifold.frames.inputs import Input
-from mdmanifold.frames.probe import PROBE_FRAMES, SURVEY_FRAMES, Probe
+from mdmanifold.frames.periodic.probe import PROBE_FRAMES, SURVEY_FRAMES, Probe
+from mdmanifold.frames.periodic.repair import plan_repair
 from mdmanifold.frames.readers.reader import Reader
-from mdmanifold.frames.repair import plan_repair
-from mdmanifold.frames.timeline import ChosenFrames
+from mdmanifold.frames.runs.timeline import ChosenFrames
 from mdmanifold.frames.topology.atom_order import check_names, in_trajectory_order
 from mdmanifold.frames.topology.lengths import check_unit
 from mdmanifold.frames.topology.molecules import Molecules

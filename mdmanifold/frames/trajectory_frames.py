@@ -9,10 +9,10 @@ from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.features.exchange import Exchange
 from mdmanifold.frames.features.measure import Measure
+from mdmanifold.frames.periodic.repair import BROKEN_REMEDY, Repair
 from mdmanifold.frames.readers.reader import Reader
-from mdmanifold.frames.repair import BROKEN_REMEDY, Repair
+from mdmanifold.frames.runs.timeline import ChosenFrames
 from mdmanifold.frames.source import Chunk, Frames, Space
-from mdmanifold.frames.timeline import ChosenFrames
 from mdmanifold.frames.topology.completion import Completion
 from mdmanifold.record import Recipe, Source
 from mdmanifold.words import listed

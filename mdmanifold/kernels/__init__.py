@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import contacts, geometry, hills, mbar, periodic, rmsd, xtc
+    from . import contacts, geometry, hills, mbar, periodic, xtc
 
-__all__ = ["contacts", "geometry", "hills", "mbar", "periodic", "rmsd", "xtc"]
+__all__ = ["contacts", "geometry", "hills", "mbar", "periodic", "xtc"]
 
 
 def __getattr__(name: str) -> ModuleType:

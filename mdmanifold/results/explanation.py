@@ -15,9 +15,9 @@ from mdmanifold.states.explanation import Evidence, associate
 from mdmanifold.views.descriptions import description_table
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.features import FeatureSet
-from mdmanifold.workflow.map_subject import MapSubject
 from mdmanifold.workflow.subjects.descriptions import in_words
+from mdmanifold.workflow.subjects.features import FeatureSet
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 if TYPE_CHECKING:
     import pandas as pd

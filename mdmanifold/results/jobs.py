@@ -6,10 +6,10 @@ from typing import Any
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.run import RunOptions
-from mdmanifold.results.clusters import Clusters
 from mdmanifold.results.comparison import Comparison
 from mdmanifold.results.matrix import Matrix
 from mdmanifold.results.result import Result
+from mdmanifold.results.states.clusters import Clusters
 from mdmanifold.workflow.cluster import KINDS as CLUSTER_KINDS
 from mdmanifold.workflow.cluster import make_clusters
 from mdmanifold.workflow.compare import compare_methods

@@ -16,16 +16,16 @@ from mdmanifold.frames.inputs import as_list, is_path
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import SourceOptions
 from mdmanifold.record import Record
-from mdmanifold.results.basins import Basins
 from mdmanifold.results.explanation import Explanation
 from mdmanifold.results.quality import Quality
 from mdmanifold.results.sharing import Export, export, widget, write_report
+from mdmanifold.results.states.basins import Basins
 from mdmanifold.results.surface import Surface
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import claim_figure, save_figure
 from mdmanifold.workflow.analysis import MAP_KINDS, Analysis
-from mdmanifold.workflow.map_subject import MapSubject
-from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subjects.base import Frame
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 if TYPE_CHECKING:
     import mdtraj

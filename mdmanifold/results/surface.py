@@ -12,13 +12,13 @@ from mdmanifold.export.grid import names_a_grid, save_grid
 from mdmanifold.frames.inputs import as_list
 from mdmanifold.landscape.surface import Grid
 from mdmanifold.options.keywords import Options
-from mdmanifold.results.basins import Basins
+from mdmanifold.results.states.basins import Basins
 from mdmanifold.views.listing import Listed, Listing
 from mdmanifold.views.saving import save_figure
 from mdmanifold.views.verdict import flow_note
 from mdmanifold.workflow.analysis import MAP_KINDS, TABLE_KINDS, Analysis, analyse
 from mdmanifold.workflow.marks import Marks, nearest_frame
-from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subjects.base import Frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -15,8 +15,8 @@ from mdmanifold.states.populations import Populations, convergence
 from mdmanifold.views import overlays, style, surfaces
 from mdmanifold.words import time_scale
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.features import Feature
 from mdmanifold.workflow.marks import Marks, place_marks
+from mdmanifold.workflow.subjects.features import Feature
 
 _DEEPEST_SCALE = 15  # kT, for colours: a biased run can reach so much higher that all its basins would share one
 

@@ -16,12 +16,12 @@ from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import KJ_PER_MOL
-from mdmanifold.weights.checks import growth, mismatch, shares_seen
-from mdmanifold.weights.columns import BOOST, boost_kt, certain_biases, certain_weights, is_opes
-from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
 from mdmanifold.weights.multistate.coupling import SUPPLIED
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.suspicion.changes import growth, mismatch, shares_seen
 from mdmanifold.weights.suspicion.restraints import lie_like_windows
+from mdmanifold.weights.tables.columns import BOOST, boost_kt, certain_biases, certain_weights, is_opes
+from mdmanifold.weights.tables.companions import paired, read_companions, unpaired_notes
 from mdmanifold.words import cited
 
 _GROWTH_ALLOWED = (-3.0, 1.0)  # kT over a run. A corrected bias falls a little while the first basin fills.

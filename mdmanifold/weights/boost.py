@@ -17,9 +17,9 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import BOLTZMANN, KJ_PER_MOL
 from mdmanifold.weights.bias import bias_per_kt, column_words
-from mdmanifold.weights.columns import BOOST, boost_kt
-from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.tables.columns import BOOST, boost_kt
+from mdmanifold.weights.tables.companions import paired, read_companions, unpaired_notes
 from mdmanifold.words import cited
 
 _METHOD = "by the second cumulant of the boost potential " + cited(

@@ -10,10 +10,10 @@ from mdmanifold.frames.tables.table import Table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
-from mdmanifold.weights.columns import certain_biases, certain_weights, holds_hills
 from mdmanifold.weights.opening import open_weights, weigh
 from mdmanifold.weights.source import Coverage, WeightSource
 from mdmanifold.weights.suspicion import neighbours, records, restraints
+from mdmanifold.weights.tables.columns import certain_biases, certain_weights, holds_hills
 
 
 class Weighing(NamedTuple):

@@ -30,9 +30,9 @@ from mdmanifold.states.kinetics.equilibrium import at_equilibrium, may_flow
 from mdmanifold.states.populations import Sampling
 from mdmanifold.states.states import States
 from mdmanifold.weights.bootstrap import Blocks
-from mdmanifold.workflow.map_subject import MapSubject
-from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subjects.base import Subject
 from mdmanifold.workflow.subjects.descriptions import Descriptions
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 MAP_KINDS = EnergyOptions, SurfaceOptions, BasinOptions, SourceOptions
 TABLE_KINDS = RowOptions, BiasOptions
@@ -165,7 +165,7 @@ def analyse(sources: Sequence[Any], columns: str | None, options: Options) -> An
                     "--trajectory says where a saved map's inputs are now. Name all trajectories as inputs."
                 )
             return Analysis(TrajectorySubject(sources, columns, options), options)
-        from mdmanifold.workflow.table_subject import TableSubject
+        from mdmanifold.workflow.subjects.tables import TableSubject
 
         for name in (name for name, given in vars(asked).items() if given is not None and name != "observables"):
             table = sources[0] if sources and is_path(sources[0]) else "the input"

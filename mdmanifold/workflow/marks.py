@@ -10,7 +10,7 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.paths import nearest_rows
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.subject import Frame, Subject
+from mdmanifold.workflow.subjects.base import Frame, Subject
 
 Marks = Mapping[str, Any] | Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 

@@ -12,7 +12,7 @@ import pytest
 
 import mdmanifold as mm
 from mdmanifold.cli.app import run
-from mdmanifold.results import basin_folder
+from mdmanifold.results.states import folder as basin_folder
 from mdmanifold.workflow import embed
 
 LATIN_1 = os.fsdecode(b"caf\xe9")

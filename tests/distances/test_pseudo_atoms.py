@@ -12,7 +12,7 @@ import mdmanifold as mm
 from mdmanifold.distances import pseudo_atoms
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import ArrayRows
-from mdmanifold.kernels.pseudo_atoms import DOUBT
+from mdmanifold.kernels.distances.pseudo_atoms import DOUBT
 
 
 def turned(frames, rng):

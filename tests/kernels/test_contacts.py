@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdmanifold.frames.probe import cells_of
+from mdmanifold.frames.periodic.probe import cells_of
 from mdmanifold.kernels.contacts import closest_approaches
 
 BOXES = [

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mdmanifold.errors import InputError
 from mdmanifold.states.conditions import parse
 from mdmanifold.states.defined import definitions
-from mdmanifold.workflow.features import Feature
+from mdmanifold.workflow.subjects.features import Feature
 
 NAMES = ["rg", "phi ALA2", "distance A:G1.C1'-B:G2.P", "metad.rbias", "2nd", "Rg (sum)", "this and that", "größe"]
 VALUES = dict(zip(NAMES, np.random.default_rng(0).integers(-5, 6, (len(NAMES), 300)).astype(float), strict=True))

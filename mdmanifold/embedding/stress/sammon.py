@@ -11,7 +11,7 @@ from mdmanifold.distances.stress import Stress
 from mdmanifold.embedding.stress.optimiser import polish
 from mdmanifold.embedding.stress.stress_map import StressMap
 from mdmanifold.errors import InputError
-from mdmanifold.kernels.stress import LEFT_BREGMAN, RIGHT_BREGMAN, SAMMON, Form
+from mdmanifold.kernels.distances.stress import LEFT_BREGMAN, RIGHT_BREGMAN, SAMMON, Form
 
 _KINDS = {"sammon": SAMMON, "left-bregman": LEFT_BREGMAN, "right-bregman": RIGHT_BREGMAN}
 

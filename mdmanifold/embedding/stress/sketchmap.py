@@ -11,7 +11,7 @@ from mdmanifold.distances.stress import Stress
 from mdmanifold.embedding.stress.optimiser import polish
 from mdmanifold.embedding.stress.stress_map import StressMap
 from mdmanifold.errors import InputError
-from mdmanifold.kernels import stress
+from mdmanifold.kernels.distances import stress
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -9,7 +9,7 @@ from mdmanifold.distances.stress import Stress
 from mdmanifold.embedding.estimator import fixed_signs
 from mdmanifold.embedding.landmark_embedding import BlockPlacer, LandmarkEmbedding
 from mdmanifold.embedding.stress.optimiser import anneal, polish
-from mdmanifold.kernels import stress
+from mdmanifold.kernels.distances import stress
 
 _STARTS = 4  # nearest landmarks from which to try placing a frame
 

@@ -15,12 +15,12 @@ from mdmanifold.export.plumed.metadynamics import BiasAxis, bias_actions
 from mdmanifold.export.plumed.sample import FAITHFUL, Sample
 from mdmanifold.export.plumed.script import INPUT, PlumedInput, is_our_plumed_file
 from mdmanifold.formats.outputs import claim, write_folder
-from mdmanifold.frames.repair import Repair
+from mdmanifold.frames.periodic.repair import Repair
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.keywords import from_settings
 from mdmanifold.record import Record
-from mdmanifold.workflow.map_subject import MapSubject
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 _REMEDY = (
     "A diffusion map of many frames usually exports well. Kinetic maps, PCA and TICA export exactly, unless they have "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mdmanifold.frames.inputs import as_list, is_path
-from mdmanifold.workflow.map_subject import MapSubject
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 _FILE_SETTINGS = "top", "reference", "index", "windows", "energy", "bias", "hills", "boost", "weights"
 _STEP = r"""[^\s/\\'"(),;=]"""

@@ -12,8 +12,8 @@ from mdmanifold.frames.features.symmetry import Symmetry, find_swaps
 from mdmanifold.frames.features.torsions import bonded, find_torsions
 from mdmanifold.frames.inputs import names_its_atoms, open_inputs
 from mdmanifold.frames.recipes import AtomRecipe
+from mdmanifold.frames.runs.timeline import Timeline, choose_rows
 from mdmanifold.frames.systems import System, Systems
-from mdmanifold.frames.timeline import Timeline, choose_rows
 from mdmanifold.frames.topology.completion import Completion
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.pairing import Identity

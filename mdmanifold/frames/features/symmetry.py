@@ -10,7 +10,7 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from mdmanifold.frames.probe import Probe
+from mdmanifold.frames.periodic.probe import Probe
 from mdmanifold.frames.topology.molecules import Residue
 from mdmanifold.sampling import farthest_points
 

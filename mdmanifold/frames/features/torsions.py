@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mdmanifold.frames.probe import Probe
+from mdmanifold.frames.periodic.probe import Probe
 from mdmanifold.frames.topology.molecules import Molecules, Residue
 from mdmanifold.frames.topology.residues import BACKBONE_BEADS, Kind
 

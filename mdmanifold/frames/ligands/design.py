@@ -9,7 +9,7 @@ from mdmanifold.frames.features.design import Design, in_every_system
 from mdmanifold.frames.features.measure import upright
 from mdmanifold.frames.ligands.measure import REACH, LigandMeasure
 from mdmanifold.frames.ligands.parts import split
-from mdmanifold.frames.probe import PROBE_FRAMES
+from mdmanifold.frames.periodic.probe import PROBE_FRAMES
 from mdmanifold.frames.systems import System, Systems
 from mdmanifold.frames.topology.molecules import Molecules, Residue
 from mdmanifold.frames.topology.pairing import Identity

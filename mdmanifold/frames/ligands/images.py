@@ -4,7 +4,7 @@ import numpy as np
 
 from mdmanifold.frames.ligands.design import each_molecule
 from mdmanifold.frames.ligands.measure import LigandMeasure
-from mdmanifold.frames.probe import Sample
+from mdmanifold.frames.periodic.probe import Sample
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.sampling import evenly_spaced
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdmanifold.frames.features.symmetry import LARGEST_LIGAND, bond_graph, refine
-from mdmanifold.frames.probe import Probe
+from mdmanifold.frames.periodic.probe import Probe
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.sampling import farthest_points
 

@@ -16,8 +16,8 @@ from mdmanifold.frames.inputs import names_its_atoms, open_inputs
 from mdmanifold.frames.observables import formulas
 from mdmanifold.frames.observables.labels import atom_called, split_labels
 from mdmanifold.frames.runs.clock import Clock
+from mdmanifold.frames.runs.timeline import Timeline, choose_rows
 from mdmanifold.frames.systems import Systems
-from mdmanifold.frames.timeline import Timeline, choose_rows
 from mdmanifold.frames.topology.pairing import Identity
 from mdmanifold.frames.topology.selection import Selection, describe
 from mdmanifold.frames.trajectory_frames import WholeFrames

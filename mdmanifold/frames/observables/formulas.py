@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from mdmanifold import kernels
 from mdmanifold.frames.features.measure import Measure, superpose
 
 _STEEPNESS = 50.0  # per nm
@@ -13,7 +12,9 @@ _STEEPNESS = 50.0  # per nm
 def rmsd(xyz: np.ndarray, reference: np.ndarray, fit: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """sqrt(mean |x - reference|^2) over the `measured` atoms, after the best superposition of the `fit` atoms."""
     if len(fit) == len(measured) == xyz.shape[1]:  # the RMSD itself is found far sooner than the rotation
-        kernels.rmsd.rmsd_to_first(_centred(xyz)[0], _centred(reference[None])[0], values := np.empty(len(xyz)))
+        from mdmanifold.kernels.distances.rmsd import rmsd_to_first
+
+        rmsd_to_first(_centred(xyz)[0], _centred(reference[None])[0], values := np.empty(len(xyz)))
         return values
     centred = reference - reference[fit].mean(axis=0, dtype=np.float64)
     superpose(xyz := xyz.copy(), fit, centred[fit])
@@ -51,8 +52,10 @@ def secondary_structure(xyz: np.ndarray, topology: Any, code: str) -> np.ndarray
 
 def _centred(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As (frames, 3, atoms); and half of each frame's sum of squares."""
+    from mdmanifold.kernels.distances.rmsd import centre
+
     centred, norms = np.empty((len(xyz), 3, xyz.shape[1]), np.float32), np.empty(len(xyz), np.float32)
-    kernels.rmsd.centre(xyz, centred, norms)
+    centre(xyz, centred, norms)
     return centred, norms
 
 

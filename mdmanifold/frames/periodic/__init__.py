@@ -1,1 +1,1 @@
-"""What the physics says of a file's box and lengths."""
+"""Molecules made whole across the periodic box, and whether a box and its lengths can be believed."""

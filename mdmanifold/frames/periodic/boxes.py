@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdmanifold import kernels
-from mdmanifold.frames.probe import Sample, cells_of
+from mdmanifold.frames.periodic.probe import Sample, cells_of
 from mdmanifold.sampling import evenly_spaced
 
 _CLASH_ATOMS, _CLASH_FRAMES = 400, 3

@@ -13,11 +13,11 @@ import numpy as np
 from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.recipes import MatrixRecipe, TableRecipe
 from mdmanifold.frames.runs.clock import Clock
+from mdmanifold.frames.runs.timeline import ChosenFrames, Likeness, Timeline, choose_rows
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.tables.columns import may_be_classes, period_shown
 from mdmanifold.frames.tables.matrices import check_distances, read_matrix
 from mdmanifold.frames.tables.table import Table, distinct_subjects, read_table
-from mdmanifold.frames.timeline import ChosenFrames, Likeness, Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin, Recipe, Source
 from mdmanifold.words import abridged, counted

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.probe import Probe
+from mdmanifold.frames.periodic.probe import Probe
 from mdmanifold.frames.topology.molecules import Molecules, Residue
 from mdmanifold.frames.topology.residues import AMINO_ACIDS, Kind
 from mdmanifold.words import listed

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.probe import Probe, read_together
+from mdmanifold.frames.periodic.probe import Probe, read_together
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import BACKBONE_BEADS, Kind
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.probe import Probe
+from mdmanifold.frames.periodic.probe import Probe
 from mdmanifold.frames.topology.molecules import Molecules, Residue
 from mdmanifold.frames.topology.residues import BACKBONE_BEADS, Kind
 from mdmanifold.words import counted, listed

@@ -11,7 +11,7 @@ import numpy as np
 from mdmanifold.angles import wrapped
 from mdmanifold.errors import InputError
 from mdmanifold.frames.tables.table import Table
-from mdmanifold.weights.columns import holds_hills
+from mdmanifold.weights.tables.columns import holds_hills
 
 _STRETCHED = {"gaussian": False, "truncated-gaussian": False, "stretched-gaussian": True}
 _PER_HILL = ("time", "centres", "covariances", "heights", "tempering", "stretched")

@@ -14,11 +14,11 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import BOLTZMANN, KJ_PER_MOL
 from mdmanifold.weights.bias import Columns, bias_per_kt, methods_text, open_columns, refuse_windows
-from mdmanifold.weights.companions import are_tables, as_tables, paired, read_companions, unpaired_notes
 from mdmanifold.weights.metadynamics.hills import Hills, read_hills
 from mdmanifold.weights.metadynamics.history import History, history_of
 from mdmanifold.weights.metadynamics.potential import Potential
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.tables.companions import are_tables, as_tables, paired, read_companions, unpaired_notes
 from mdmanifold.words import counted
 
 _LOST_HILLS = 100  # a killed run may not have written its last ones

@@ -15,12 +15,12 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
 from mdmanifold.units import BOLTZMANN
 from mdmanifold.weights.bias import bias_per_kt
-from mdmanifold.weights.companions import paired, read_companions, unpaired_notes
 from mdmanifold.weights.ensemble import effective_sample_size
 from mdmanifold.weights.multistate import checks, mbar
 from mdmanifold.weights.multistate.coupling import Coupling, as_fitted
 from mdmanifold.weights.multistate.mbar import Mbar, Potentials, Samples
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.tables.companions import paired, read_companions, unpaired_notes
 from mdmanifold.words import counted
 
 _POTENTIAL = re.compile(r"(potential( energy)?|ene(rgy)?|e_?pot|eptot|poteng)\s*([(\[].*)?", re.IGNORECASE)

@@ -19,13 +19,13 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.parallel import ordered_map
 from mdmanifold.record import Origin, Weights
 from mdmanifold.weights.bias import bias_per_kt
-from mdmanifold.weights.companions import paired
 from mdmanifold.weights.multistate import mbar
 from mdmanifold.weights.multistate.coupling import Coupling, as_fitted
 from mdmanifold.weights.multistate.mbar import Potentials, Samples
 from mdmanifold.weights.multistate.window_checks import WindowChecks, misfit
 from mdmanifold.weights.multistate.window_list import WindowList, read_window_list
 from mdmanifold.weights.source import Coverage, WeightSource, normalised
+from mdmanifold.weights.tables.companions import paired
 from mdmanifold.words import counted
 
 _FAR_FROM_WINDOW = 10  # kT above nearly all of the bias that the run has later

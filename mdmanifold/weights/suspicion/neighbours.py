@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from mdmanifold.frames.inputs import is_trajectory_file
+from mdmanifold.frames.runs.timeline import Timeline
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.tables.table import Table
-from mdmanifold.frames.timeline import Timeline
 from mdmanifold.record import Origin
-from mdmanifold.weights import columns
 from mdmanifold.weights.suspicion.records import COLVARS_REMEDY, HEADER_BYTES, evidence_in, header, read_quietly
 from mdmanifold.weights.suspicion.restraints import linear_features
+from mdmanifold.weights.tables import columns
 
 _ENGINE_RECORD = re.compile(rb'(?m)^#! FIELDS|^#\s*step\s|^\s*#.*Boost-Energy|^@\s*title\s+"Pull')
 _COLVARS_BIAS = re.compile(rb"(?m)^(?!configuration|colvar|histogram)(\w+) \{")

@@ -8,7 +8,7 @@ from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.frames.inputs import is_trajectory_file
 from mdmanifold.frames.tables.columns import LOG_WEIGHT
 from mdmanifold.frames.tables.table import Table, is_table, read_table
-from mdmanifold.weights import columns
+from mdmanifold.weights.tables import columns
 from mdmanifold.words import abridged
 
 HEADER_BYTES = 8192

@@ -21,10 +21,10 @@ from mdmanifold.options.landscape import SourceOptions
 from mdmanifold.parallel import spans
 from mdmanifold.states.clusters.clustering import MOST_EXACT
 from mdmanifold.units import EnergyUnit
-from mdmanifold.workflow.features import Feature, FeatureSet
 from mdmanifold.workflow.job import Job
 from mdmanifold.workflow.plan import contacts_of
 from mdmanifold.workflow.reading import ReadRows
+from mdmanifold.workflow.subjects.features import Feature, FeatureSet
 from mdmanifold.workflow.subjects.reread import RereadSubject
 
 

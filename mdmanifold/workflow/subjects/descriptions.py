@@ -12,8 +12,8 @@ from mdmanifold.errors import InputError, collected_warnings
 from mdmanifold.states.explanation import Evidence, associate, centres_and_widths, distinguishing
 from mdmanifold.states.states import States
 from mdmanifold.words import listed
-from mdmanifold.workflow.features import FeatureSet
-from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subjects.base import Subject
+from mdmanifold.workflow.subjects.features import FeatureSet
 
 Found = TypeVar("Found")
 Sampled = tuple[FeatureSet, np.ndarray]

@@ -9,7 +9,7 @@ from mdmanifold.frames.ligands.measure import LigandMeasure
 from mdmanifold.frames.source import Frames
 from mdmanifold.frames.trajectory_frames import TrajectoryFrames
 from mdmanifold.record import Contacts
-from mdmanifold.workflow.features import FeatureSet
+from mdmanifold.workflow.subjects.features import FeatureSet
 
 _CLOSEST_PAIRS = 20
 SPREAD = f"That RMSD is of the ligand's {_CLOSEST_PAIRS} shortest distances to residues there."

@@ -13,8 +13,8 @@ from mdmanifold.frames.rereading import Reread
 from mdmanifold.record import Contacts, Source
 from mdmanifold.states.states import States
 from mdmanifold.words import abridged
-from mdmanifold.workflow.features import Feature, FeatureSet
-from mdmanifold.workflow.subject import Subject
+from mdmanifold.workflow.subjects.base import Subject
+from mdmanifold.workflow.subjects.features import Feature, FeatureSet
 from mdmanifold.workflow.subjects.ligand import SPREAD, LigandDistances
 
 if TYPE_CHECKING:

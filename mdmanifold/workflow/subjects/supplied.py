@@ -11,9 +11,9 @@ from mdmanifold.frames.inputs import as_list
 from mdmanifold.frames.tables.columns import period_shown
 from mdmanifold.frames.tables.table import Table, read_table
 from mdmanifold.record import Origin
-from mdmanifold.weights.companions import paired
+from mdmanifold.weights.tables.companions import paired
 from mdmanifold.words import counted
-from mdmanifold.workflow.features import Feature
+from mdmanifold.workflow.subjects.features import Feature
 
 
 def supplied_features(given: Any, origin: Origin) -> tuple[list[Feature], list[str]]:

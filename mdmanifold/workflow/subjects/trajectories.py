@@ -14,7 +14,7 @@ from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
 from mdmanifold.weights.multistate.temperatures import wanted_energy
 from mdmanifold.weights.weighing import Weigher
-from mdmanifold.workflow.subject import columns_of_states
+from mdmanifold.workflow.subjects.base import columns_of_states
 from mdmanifold.workflow.subjects.reread import RereadSubject
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.probe import cells_of
+from mdmanifold.frames.periodic.probe import cells_of
 from mdmanifold.frames.readers.reader import box_vectors
 from mdmanifold.kernels import periodic
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mdmanifold.errors import InputError, InputWarning
 from mdmanifold.frames.opening import open_frames
 from mdmanifold.frames.runs.clock import Clock
-from mdmanifold.frames.timeline import Timeline, choose_rows
+from mdmanifold.frames.runs.timeline import Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
 
 

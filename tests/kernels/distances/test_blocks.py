@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from mdmanifold.distances.block import Block
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.stress import Stress
-from mdmanifold.kernels import stress
+from mdmanifold.kernels.distances import stress
 
 sizes, seeds = st.integers(1, 70), st.integers(0, 1000)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdmanifold.views.listing import NOT_DETERMINED, Listing, with_error, with_time_error
 from mdmanifold.words import counted, listed
-from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subjects.base import Frame
 from mdmanifold.workflow.subjects.descriptions import in_words
 
 if TYPE_CHECKING:

@@ -16,8 +16,16 @@ from typing import Any
 
 import numpy as np
 
+from mdmanifold.kernels.distances.rmsd import (
+    ATOM_BLOCK,
+    TILE,
+    TOGETHER,
+    mean_square,
+    precise_rmsd,
+    settle_roots,
+    to_quartic,
+)
 from mdmanifold.kernels.jit import inlined, kernel
-from mdmanifold.kernels.rmsd import ATOM_BLOCK, TILE, TOGETHER, mean_square, precise_rmsd, settle_roots, to_quartic
 from mdmanifold.kernels.simd import LANES, add_short_products, from_integers, lane_bits, load, splat, spread, store
 
 DOUBT = 0.25

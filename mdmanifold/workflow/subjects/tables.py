@@ -17,15 +17,15 @@ from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.options.inputs import InputOptions, RowOptions
 from mdmanifold.options.keywords import Options
 from mdmanifold.options.landscape import BasinOptions, SourceOptions
-from mdmanifold.weights.columns import holds_hills
 from mdmanifold.weights.metadynamics.source import Metadynamics
 from mdmanifold.weights.metadynamics.surface import as_own_frames, sum_of_hills
 from mdmanifold.weights.multistate.temperatures import wanted_energy
 from mdmanifold.weights.multistate.windows import Windows
+from mdmanifold.weights.tables.columns import holds_hills
 from mdmanifold.weights.weighing import Weigher
 from mdmanifold.words import abridged
-from mdmanifold.workflow.features import Feature, FeatureSet
-from mdmanifold.workflow.subject import Subject, columns_of_states
+from mdmanifold.workflow.subjects.base import Subject, columns_of_states
+from mdmanifold.workflow.subjects.features import Feature, FeatureSet
 
 
 class TableSubject(Subject):

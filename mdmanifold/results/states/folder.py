@@ -16,12 +16,12 @@ import numpy as np
 from mdmanifold import views
 from mdmanifold.errors import InputError
 from mdmanifold.formats.outputs import write_folder
-from mdmanifold.results.kinetics import Kinetics
-from mdmanifold.results.passage import Passage
+from mdmanifold.results.states.kinetics import Kinetics
+from mdmanifold.results.states.passage import Passage
 from mdmanifold.states.states import States
 from mdmanifold.views.saving import write_figure
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.subject import Frame, Subject
+from mdmanifold.workflow.subjects.base import Frame, Subject
 
 if TYPE_CHECKING:
     import mdtraj

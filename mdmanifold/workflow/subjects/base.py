@@ -19,7 +19,7 @@ from mdmanifold.states.defined import define_states, definitions, names_in
 from mdmanifold.states.states import States
 from mdmanifold.units import EnergyUnit
 from mdmanifold.words import time_text
-from mdmanifold.workflow.features import Feature, FeatureSet
+from mdmanifold.workflow.subjects.features import Feature, FeatureSet
 
 if TYPE_CHECKING:
     import mdtraj

@@ -10,7 +10,7 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.frames.tables.table import Table, is_table, read_table
 from mdmanifold.record import Origin
-from mdmanifold.weights.join import NO_ROW, join
+from mdmanifold.weights.tables.join import NO_ROW, join
 
 
 def read_companions(given: Any, inputs: Sequence[Any], flag: str) -> tuple[Table, ...]:

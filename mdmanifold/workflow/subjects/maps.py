@@ -20,7 +20,7 @@ from mdmanifold.record import Record
 from mdmanifold.states.states import States
 from mdmanifold.units import BOLTZMANN
 from mdmanifold.words import counted
-from mdmanifold.workflow.features import Feature, FeatureSet
+from mdmanifold.workflow.subjects.features import Feature, FeatureSet
 from mdmanifold.workflow.subjects.reread import RereadSubject
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from mdmanifold import views
 from mdmanifold.errors import InputError
-from mdmanifold.results.basin_folder import sample_structures, save_basins
-from mdmanifold.results.basin_tables import Basin, as_dataframe
-from mdmanifold.results.basins import Basins
+from mdmanifold.results.states.basins import Basins
+from mdmanifold.results.states.folder import sample_structures, save_basins
+from mdmanifold.results.states.tables import Basin, as_dataframe
 from mdmanifold.views.listing import Listed, Listing, json_values
 from mdmanifold.words import counted, with_numbered_references
 from mdmanifold.workflow.cluster import ClusterAnalysis

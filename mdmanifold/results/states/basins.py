@@ -11,11 +11,11 @@ import numpy as np
 
 from mdmanifold import views
 from mdmanifold.errors import InputError
-from mdmanifold.results import basin_tables
-from mdmanifold.results.basin_folder import sample_structures, save_basins
-from mdmanifold.results.basin_tables import Basin, Share
-from mdmanifold.results.kinetics import KEYS, Kinetics
-from mdmanifold.results.passage import Passage
+from mdmanifold.results.states import tables
+from mdmanifold.results.states.folder import sample_structures, save_basins
+from mdmanifold.results.states.kinetics import KEYS, Kinetics
+from mdmanifold.results.states.passage import Passage
+from mdmanifold.results.states.tables import Basin, Share
 from mdmanifold.states.convergence import judge
 from mdmanifold.states.defined import REST
 from mdmanifold.states.kinetics.clock import Clock
@@ -28,7 +28,7 @@ from mdmanifold.views.descriptions import description_table
 from mdmanifold.views.listing import Listed, Listing, json_values
 from mdmanifold.words import listed
 from mdmanifold.workflow.analysis import Analysis
-from mdmanifold.workflow.subject import Frame
+from mdmanifold.workflow.subjects.base import Frame
 
 if TYPE_CHECKING:
     import mdtraj
@@ -310,30 +310,28 @@ class Basins(Listed, Sequence[Basin]):
 
     def to_dataframe(self) -> "pd.DataFrame":
         """A row per basin, indexed by its number. A free energy that is not determined is NaN."""
-        return basin_tables.as_dataframe(self)
+        return tables.as_dataframe(self)
 
     def listings(self) -> list[Listing]:
         notes = [*self.notes, *(f"Warning: {text}" for text in self.warnings)]
         axes, cite = self.analysis.grid.names, self._subject.cite
         unit, names = None if self.systems else self.energy_unit, self.analysis.states.names
         listings = [
-            basin_tables.population_table(self, names, unit, axes, cite, notes),
+            tables.population_table(self, names, unit, axes, cite, notes),
             description_table(self.analysis),
         ]
         if self._has_visits and len(self) > 1:
             with_core = self[: self.analysis.states.between]
-            listings.append(
-                basin_tables.transition_table(with_core, self.transitions[: len(with_core)], self.time_unit)
-            )
+            listings.append(tables.transition_table(with_core, self.transitions[: len(with_core)], self.time_unit))
         if self.systems:
             units = {name: each.time_unit for name, each in self.kinetics.items()}
-            listings += basin_tables.system_tables(self.systems, self.energy_unit, units)
+            listings += tables.system_tables(self.systems, self.energy_unit, units)
         listings += [listing for each in self.kinetics.values() for listing in each.listings()]
         return [*listings, Listing(self.verdict[0], notes=self.verdict[1:])]
 
     def summary(self) -> Listing:
         """The populations, lifetimes, names and verdict alone, and of many basins only the first."""
-        return basin_tables.summary_table(self, self.time_unit, self.spread_unit, [*self._flow_notes(), *self.verdict])
+        return tables.summary_table(self, self.time_unit, self.spread_unit, [*self._flow_notes(), *self.verdict])
 
     @cached_property
     def _clock(self) -> Clock:

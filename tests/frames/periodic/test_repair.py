@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdmanifold.errors import InputError
-from mdmanifold.frames.probe import Sample, cells_of
+from mdmanifold.frames.periodic.probe import Sample, cells_of
 from mdmanifold.frames.readers.reader import box_vectors
 
 CELLS = [(90, 90, 90), (60, 60, 90), (109.47, 109.47, 109.47)]

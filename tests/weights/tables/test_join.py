@@ -9,10 +9,10 @@ import pytest
 
 from mdmanifold.errors import InputError, InputWarning
 from mdmanifold.frames.runs.clock import Clock
+from mdmanifold.frames.runs.timeline import Timeline, choose_rows
 from mdmanifold.frames.tables.table import read_table
-from mdmanifold.frames.timeline import Timeline, choose_rows
 from mdmanifold.options.inputs import InputOptions
-from mdmanifold.weights.join import NO_ROW, join
+from mdmanifold.weights.tables.join import NO_ROW, join
 
 
 def joined(stamps, table_time, **options):

@@ -13,7 +13,7 @@ import numpy as np
 from mdmanifold import kernels
 from mdmanifold.errors import InputError
 from mdmanifold.frames.periodic import boxes as box_checks
-from mdmanifold.frames.probe import PROBE_FRAMES, Probe, Sample, cells_of, read_together
+from mdmanifold.frames.periodic.probe import PROBE_FRAMES, Probe, Sample, cells_of, read_together
 from mdmanifold.frames.readers.reader import Reader
 from mdmanifold.frames.topology.molecules import Molecules
 from mdmanifold.frames.topology.residues import SOLVENT

@@ -1,0 +1,1 @@
+"""Basins, clusters and their kinetics, as users hold them."""
