@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mdmanifold.errors import InputError
 from mdmanifold.landscape.surface import Grid
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.populations import Populations, convergence
 from mdmanifold.views import overlays, style, surfaces
 from mdmanifold.words import time_scale
@@ -75,7 +75,7 @@ def plot_error(analysis: Analysis, ax: Axes | None) -> Axes:
 def plot_convergence(analysis: Analysis, ax: Axes | None) -> Axes:
     shares, curves = convergence(analysis.states)
     errors, unit = analysis.sampling.pooled.delta_f_errors, analysis.subject.unit
-    clock = Clock.of(analysis.ensemble.origin, analysis.ensemble.runs)
+    clock = RowClock.of(analysis.ensemble.origin, analysis.ensemble.runs)
     with style.drawing_on(ax) as ax:
         times = shares * clock.longest
         overlays.draw_convergence(ax, times, curves * unit.per_kt, errors * unit.per_kt, unit.name, clock.unit)

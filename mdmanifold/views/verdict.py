@@ -3,12 +3,12 @@
 import numpy as np
 
 from mdmanifold.states.convergence import FEWEST_SAMPLES, MAJOR, TOLERANCE, Difference, Verdict
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.views.listing import time_text
 from mdmanifold.weights.flow import Flow
 
 
-def sentences(verdict: Verdict, clock: Clock, system: str = "") -> list[str]:
+def sentences(verdict: Verdict, clock: RowClock, system: str = "") -> list[str]:
     """The verdict with its reasons, then what to do about it."""
     head = f"{'Converged' if verdict.converged else 'Not converged'}{f' ({system})' * bool(system)}: "
     reasons = _merits(verdict) if verdict.converged else _reasons(verdict)
@@ -50,7 +50,7 @@ def _reasons(verdict: Verdict) -> list[str]:
     return reasons
 
 
-def _advice(verdict: Verdict, clock: Clock) -> str:
+def _advice(verdict: Verdict, clock: RowClock) -> str:
     if np.isnan(verdict.lengthening):
         return "How much more simulation is needed cannot be told until the runs have gone both ways between these."
     more, bound = time_text(verdict.more * clock.duration, clock.unit, 1), "About" if verdict.steady else "At least"

@@ -25,7 +25,7 @@ from mdmanifold.embedding.kinetic.layout import drawn_in, fit_layout
 from mdmanifold.embedding.kinetic.linear_stage import MOST_SLOW, LinearStage, fit_linear_stage, leftover_axes
 from mdmanifold.embedding.kinetic.variational import resolved
 from mdmanifold.embedding.linear.moments import Moments
-from mdmanifold.embedding.space.features import Projection
+from mdmanifold.embedding.space.features import LinearCoordinates
 from mdmanifold.errors import InputError
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.words import abridged, counted
@@ -152,11 +152,11 @@ class KineticMap(Embedding):
         self.eigenvalues_ = np.append(self.correlations_, of_rest)[: self.n_components]
 
     @cached_property
-    def _parts(self) -> tuple[Projection, WalkBasis]:
-        return Projection.from_tree(self.projection_), WalkBasis(self.landmarks_, self.spacing_)
+    def _parts(self) -> tuple[LinearCoordinates, WalkBasis]:
+        return LinearCoordinates.from_tree(self.projection_), WalkBasis(self.landmarks_, self.spacing_)
 
     def _space(self) -> SpaceOfRows | None:
-        projection = Projection.from_tree(self.projection_)
+        projection = LinearCoordinates.from_tree(self.projection_)
         return projection.dithered if projection.features.steps.any() else None
 
     def place(self, data: np.ndarray) -> Placement:

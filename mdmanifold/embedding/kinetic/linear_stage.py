@@ -15,7 +15,7 @@ from mdmanifold.embedding.estimator import fixed_signs
 from mdmanifold.embedding.kinetic.pairs import Pairs
 from mdmanifold.embedding.kinetic.variational import RESOLVED, held_out, resolved
 from mdmanifold.embedding.linear.moments import principal_axes
-from mdmanifold.embedding.space.features import Features, Projection
+from mdmanifold.embedding.space.features import Features, LinearCoordinates
 from mdmanifold.embedding.space.principal import DIMENSIONS, leading_axes, sample_of
 from mdmanifold.errors import InputError
 from mdmanifold.sampling import stratified_sample
@@ -31,7 +31,7 @@ _LAGS_IN_INPUT = 100
 
 @dataclass(frozen=True)
 class LinearStage:
-    projection: Projection
+    projection: LinearCoordinates
     """The resolved TICA coordinates, each times its squared eigenvalue; then principal components of the rest."""
     n_resolved: int
     lag: int
@@ -88,7 +88,7 @@ def fit_linear_stage(
     axes = np.hstack([slow * correlations**2, rest])
     points = values @ axes.astype(np.float32)
     signs = fixed_signs(points - np.average(points, 0, point_weights), point_weights)
-    projection = Projection(features, (axes * signs).T @ reduction.axes)
+    projection = LinearCoordinates(features, (axes * signs).T @ reduction.axes)
     points *= signs
     return LinearStage(projection, len(correlations), lag, points, point_weights, pairs, float(lengths.max()))
 
@@ -104,7 +104,7 @@ def leftover_axes(covariance: np.ndarray, taken: np.ndarray, count: int) -> np.n
     return (axes - taken @ (explained.T @ axes)) * RESOLVED / np.sqrt(variances[:1].sum() or 1)
 
 
-def _reduction(features: Features, sample: np.ndarray, n_frames: int) -> Projection:
+def _reduction(features: Features, sample: np.ndarray, n_frames: int) -> LinearCoordinates:
     """Each kind of feature by itself, since the many small motions of torsions would crowd out those of distances."""
     values, distances = features(sample), slice(len(features.pairs))
     # Each distance counts by its changes in length, or the jitter of near neighbours would drown a slow loop.
@@ -115,7 +115,7 @@ def _reduction(features: Features, sample: np.ndarray, n_frames: int) -> Project
     limit = _COLUMNS if len(features.periods) else _PER_KIND
     count = min(limit, max(n_frames // _FRAMES_PER_COMPONENT, DIMENSIONS))
     parts = [leading_axes(values[:, block], count) for block in features.blocks]
-    return Projection(features, block_diag(*parts) * factors)
+    return LinearCoordinates(features, block_diag(*parts) * factors)
 
 
 def _choose_lag(rows: Rows, starts: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> int:

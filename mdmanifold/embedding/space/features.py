@@ -123,7 +123,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Projection:
+class LinearCoordinates:
     """features @ axes.T"""
 
     features: Features
@@ -148,5 +148,5 @@ class Projection:
         return dict(vars(self.features)) | {"axes": self.axes}
 
     @classmethod
-    def from_tree(cls, tree: Tree) -> "Projection":
+    def from_tree(cls, tree: Tree) -> "LinearCoordinates":
         return cls(Features(**{name: value for name, value in tree.items() if name != "axes"}), tree["axes"])

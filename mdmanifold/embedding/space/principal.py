@@ -11,7 +11,7 @@ from mdmanifold.distances.rows import Rows
 from mdmanifold.embedding.classical import classical_scaling
 from mdmanifold.embedding.estimator import fixed_signs
 from mdmanifold.embedding.linear.moments import principal_axes
-from mdmanifold.embedding.space.features import Features, Projection
+from mdmanifold.embedding.space.features import Features, LinearCoordinates
 from mdmanifold.parallel import single_threaded_blas
 from mdmanifold.record import Tree
 from mdmanifold.sampling import stratified_sample
@@ -49,7 +49,7 @@ class Scaling:
     axes: np.ndarray
 
     def dithered(self, data: np.ndarray, first_row: int) -> np.ndarray:
-        """As a `Projection`'s, though distances have no steps to spread."""
+        """As a `LinearCoordinates`'s, though distances have no steps to spread."""
         return Block.of((data[:, self.columns] ** 2 - self.centre) / self._unit).times(self.axes * self._unit)
 
     @cached_property
@@ -60,7 +60,7 @@ class Scaling:
         return {"columns": self.columns, "centre": self.centre, "axes": self.axes}
 
 
-Space = Projection | Scaling
+Space = LinearCoordinates | Scaling
 
 
 def principal_space(rows: Rows, metric: Metric, standardize: bool) -> Space:
@@ -77,8 +77,8 @@ def principal_space(rows: Rows, metric: Metric, standardize: bool) -> Space:
             features.scale[len(features.pairs) :] *= _TORSION_WEIGHT
         values = features(sample[~features.outliers(features.lengths(sample))])
         axes = leading_axes(values, DIMENSIONS)
-        return Projection(features, axes * fixed_signs(values @ axes.T, np.ones(len(values)))[:, None])
+        return LinearCoordinates(features, axes * fixed_signs(values @ axes.T, np.ones(len(values)))[:, None])
 
 
 def restore_space(tree: Tree) -> Space:
-    return Scaling(**tree) if "columns" in tree else Projection.from_tree(tree)
+    return Scaling(**tree) if "columns" in tree else LinearCoordinates.from_tree(tree)

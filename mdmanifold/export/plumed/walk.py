@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from mdmanifold.embedding.kinetic.basis import NEIGHBOURS
 from mdmanifold.embedding.kinetic.kinetic_map import KineticMap
-from mdmanifold.embedding.space.features import Projection
+from mdmanifold.embedding.space.features import LinearCoordinates
 from mdmanifold.frames.features.measure import Measure
 
 
@@ -30,7 +30,7 @@ class WalkFormula:
 
     @classmethod
     def of(cls, model: KineticMap, measure: Measure) -> "WalkFormula":
-        projection = Projection.from_tree(model.projection_)
+        projection = LinearCoordinates.from_tree(model.projection_)
         features, places = projection.features, measure.measured
         axes = projection.axes.T.astype(np.float64) * features.scale[:, None]
         shift, measures = features.centre @ axes, [measure]

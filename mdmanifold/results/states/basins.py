@@ -18,7 +18,7 @@ from mdmanifold.results.states.passage import Passage
 from mdmanifold.results.states.tables import Basin, Share
 from mdmanifold.states.convergence import judge
 from mdmanifold.states.defined import REST
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.committor import committor
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.ordering import in_time_order
@@ -334,11 +334,13 @@ class Basins(Listed, Sequence[Basin]):
         return tables.summary_table(self, self.time_unit, self.spread_unit, [*self._flow_notes(), *self.verdict])
 
     @cached_property
-    def _clock(self) -> Clock:
-        return self._only.rates.clock if self._only else Clock.of(self._ensemble.origin, self._ensemble.runs)
+    def _clock(self) -> RowClock:
+        return self._only.rates.clock if self._only else RowClock.of(self._ensemble.origin, self._ensemble.runs)
 
-    def _clock_of(self, system: str) -> Clock:
-        return Clock.of(self._ensemble.origin, self._ensemble.systems[system]) if self._called(system) else self._clock
+    def _clock_of(self, system: str) -> RowClock:
+        return (
+            RowClock.of(self._ensemble.origin, self._ensemble.systems[system]) if self._called(system) else self._clock
+        )
 
     def _called(self, system: str) -> str:
         """A system's name, where one is needed."""

@@ -13,7 +13,7 @@ _ENOUGH_PAIRS = 65_536
 
 
 @dataclass(frozen=True)
-class Clock:
+class RowClock:
     """Some runs as unbroken stretches of rows, each with its own time between rows."""
 
     starts: np.ndarray
@@ -23,7 +23,7 @@ class Clock:
     """Either "ps", or "frames" of the input, before any stride."""
 
     @classmethod
-    def of(cls, origin: Origin, runs: Sequence[slice]) -> "Clock":
+    def of(cls, origin: Origin, runs: Sequence[slice]) -> "RowClock":
         starts, stops = ends_of(runs)
         intervals = _intervals(origin.time, starts, stops)
         if not intervals.any() or (intervals[stops - starts > 1] <= 0).any():

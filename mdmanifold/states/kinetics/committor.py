@@ -3,14 +3,14 @@
 import numpy as np
 
 from mdmanifold.frames.runs.spans import rows_of, run_numbers
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.states import States
 
 _NEAR_HALF = 0.1
 _MOST_FRAMES = 100
 
 
-def committor(states: States, clock: Clock, start: int, end: int, reversible: bool) -> np.ndarray:
+def committor(states: States, clock: RowClock, start: int, end: int, reversible: bool) -> np.ndarray:
     """Per row: the chance of reaching the core of `end` before that of `start`. NaN where the runs do not tell.
 
     It solves q(microstate) = the mean of q where its frames stop. They stop in either core, or at the end of their

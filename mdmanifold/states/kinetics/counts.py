@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Counts:
     """(blocks, from): the time that those pairs span."""
 
     @classmethod
-    def of(cls, labels: np.ndarray, size: int, clock: Clock, lag: float, block_starts: np.ndarray) -> "Counts":
+    def of(cls, labels: np.ndarray, size: int, clock: RowClock, lag: float, block_starts: np.ndarray) -> "Counts":
         """Of `labels` below `size`, in the blocks that begin at the rows `block_starts`."""
         rows, later, times = clock.pairs(lag)
         count = len(block_starts)

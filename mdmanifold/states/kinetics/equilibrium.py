@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdmanifold.frames.runs.spans import by_file, ends_of, rows_of
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.ordering import in_time_order
 from mdmanifold.states.states import States
 from mdmanifold.states.transitions import components
@@ -123,7 +123,7 @@ class _Discretised:
     def __init__(self, states: States, runs: list[slice]):
         self.rows, origin = rows_of(runs), states.ensemble.origin
         # Whether a run was continued in another file may depend on where it had got to.
-        self.clock = Clock.of(origin, by_file(runs, origin.trajectory))
+        self.clock = RowClock.of(origin, by_file(runs, origin.trajectory))
         # A microstate on a boundary is split by state, which remembers the side that its frames came from.
         split = states.microstates.astype(int) * len(states) + states.labels
         seen = np.bincount(split) > 0

@@ -5,14 +5,16 @@ A stay that the end of a run cuts short adds its time and no exit, so short runs
 
 import numpy as np
 
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.counts import Counts, relative_error
 
 _MOST_LOST = 0.25
 """No time is given for a passage if more than this share of its attempts end in states that were never left."""
 
 
-def lifetimes(labels: np.ndarray, size: int, clock: Clock, block_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def lifetimes(
+    labels: np.ndarray, size: int, clock: RowClock, block_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Per state: the time spent in it over the number of exits, and the error. NaN if it was never left."""
     rows, later, spans = clock.pairs(0)
     source = labels[rows].astype(int)

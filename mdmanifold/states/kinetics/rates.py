@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.counts import Counts
 from mdmanifold.states.kinetics.passage_times import lifetimes, passage_times
 from mdmanifold.states.kinetics.relaxation import Relaxation
@@ -19,7 +19,7 @@ class Rates:
     """Of runs that are unbiased and in time order. Times are in `clock.unit`, and NaN where not determined."""
 
     def __init__(self, states: States, runs: list[slice], blocks: Blocks):
-        self.states, self.clock = states, Clock.of(states.ensemble.origin, runs)
+        self.states, self.clock = states, RowClock.of(states.ensemble.origin, runs)
         self._block_starts = np.array([piece[0].start for piece in blocks.pieces])
         self._coreless = np.arange(len(states)) == states.between
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.counts import Counts, relative_error
 from mdmanifold.states.transitions import components
 
@@ -43,7 +43,7 @@ class ChapmanKolmogorov:
 class Relaxation:
     """The lag doubles from one frame until it outlasts the slowest process, or is half of a typical run."""
 
-    def __init__(self, labels: np.ndarray, size: int, clock: Clock, block_starts: np.ndarray):
+    def __init__(self, labels: np.ndarray, size: int, clock: RowClock, block_starts: np.ndarray):
         self._counts = [Counts.of(labels, size, clock, clock.tick, block_starts)]
         component = components(self._counts[0].total > 0)
         exchanging = np.bincount(component)[component] > 1

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdmanifold.states.kinetics.clock import Clock
+from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.committor import committor, transition_state
 from mdmanifold.states.kinetics.counts import Counts
 from mdmanifold.states.kinetics.rates import MOST_STATES, Rates
@@ -110,7 +110,7 @@ def test_pairs_are_counted_within_runs(runs, lag):
     for run in runs:
         np.add.at(expected, (np.array(run[:-lag], int), np.array(run[lag:], int)), 1)
     origin = states.ensemble.origin
-    counts = Counts.of(states.labels, 4, Clock.of(origin, states.ensemble.runs), lag, origin.run_starts)
+    counts = Counts.of(states.labels, 4, RowClock.of(origin, states.ensemble.runs), lag, origin.run_starts)
     assert np.array_equal(counts.total, expected)
 
 
@@ -120,13 +120,13 @@ def test_the_committor_of_a_fair_walk_is_linear(rng, runs, reversible):
     sites = [chain(rng, walk, 30_000 // runs, start) for start in rng.integers(6, size=runs)]
     site = np.concatenate(sites)
     states = states_of([each // 5 for each in sites], microstates=site, in_core=site % 8 == 0)
-    chances = committor(states, Clock.of(states.ensemble.origin, states.ensemble.runs), 0, 1, reversible)
+    chances = committor(states, RowClock.of(states.ensemble.origin, states.ensemble.runs), 0, 1, reversible)
     assert chances == pytest.approx(site / 8, abs=0.04)
     assert set(site[transition_state(chances, states.ensemble.runs)]) == {4}
 
 
 def test_frames_that_lead_to_neither_state_have_no_committor():
     states = states_of([[0, 0, 1, 1], [2, 2, 2]])
-    chances = committor(states, Clock.of(states.ensemble.origin, states.ensemble.runs), 0, 1, True)
+    chances = committor(states, RowClock.of(states.ensemble.origin, states.ensemble.runs), 0, 1, True)
     assert chances == pytest.approx([0, 0, 1, 1, np.nan, np.nan, np.nan], nan_ok=True)
     assert not len(transition_state(chances, states.ensemble.runs))
