@@ -29,7 +29,7 @@ def test_no_files_import_each_other_in_a_cycle():
 
 
 def test_every_folder_can_be_taken_in():
-    assert max(Counter(path.parent for path in MODULES.values()).values()) <= 14
+    assert max(Counter(path.parent for path in MODULES.values()).values()) <= 12
 
 
 def test_opening_a_map_waits_for_no_heavy_library():

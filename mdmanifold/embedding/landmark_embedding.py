@@ -153,7 +153,7 @@ def _place_on(
 ) -> list[np.ndarray]:
     """The cv, misfit and outside of each of some maps with the same landmarks, then any space."""
     n, targets = len(data), maps[0]._targets
-    outs = [[np.empty((n, each.n_components)), np.empty(n, np.float32), np.empty(n, bool)] for each in maps]
+    outs = [(np.empty((n, each.n_components)), np.empty(n, np.float32), np.empty(n, bool)) for each in maps]
     for span in spans(n, targets.block_height):
         block = targets.block(data[span])
         closest, gap = block.nearest()
@@ -161,7 +161,7 @@ def _place_on(
             cutoffs, place_block = each._prepared
             outside[span] = gap[:, 0] > cutoffs[closest[:, 0]]
             cv[span], misfit[span] = place_block(block if each is maps[-1] else Block.of(block.values))
-    arrays = [array for out in outs for array in out]
+    arrays: list[np.ndarray] = [array for out in outs for array in out]
     return arrays if space is None else [*arrays, space(data, first_row).astype(np.float32, copy=False)]
 
 

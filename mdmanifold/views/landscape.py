@@ -43,8 +43,8 @@ def plot(
             if feature.categories:
                 overlays.draw_categories(ax, places, feature.values, feature.categories, label)
             else:
-                colours = colours or (style.ANGLE_COLOURS if feature.cyclic else "viridis")
-                overlays.draw_values(ax, places, feature.values, label, colours)
+                usual = style.ANGLE_COLOURS if feature.cyclic else "viridis"
+                overlays.draw_values(ax, places, feature.values, label, colours or usual)
             surfaces.draw_outline(ax, grid, _levels(analysis))
         _annotate(ax, analysis, grid, basins, marks, borders=feature is None)
     return ax
@@ -141,9 +141,9 @@ def _levels(analysis: Analysis) -> np.ndarray:
 def _annotate(
     ax: Axes, analysis: Analysis, grid: Grid, basins: bool, marks: dict[str, np.ndarray], borders: bool = True
 ) -> None:
-    for put, name in zip((ax.set_xlabel, ax.set_ylabel), grid.names, strict=False):
+    for axis, name in zip((ax.xaxis, ax.yaxis), grid.names, strict=False):
         if feature := analysis.follows.get(name):
-            put(style.plain(f"{surfaces.axis_label(grid, name)}, mostly {feature}"))
+            axis.set_label_text(style.plain(f"{surfaces.axis_label(grid, name)}, mostly {feature}"))
     if basins and borders:
         overlays.draw_borders(ax, grid, analysis.territories)
     overlays.draw_marks(ax, {name: overlays.on_axes(grid, points) for name, points in marks.items()})

@@ -1,6 +1,7 @@
 """What is drawn on or beside a surface: coloured frames, basins, marks, paths, convergence and ranked features."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,8 +33,8 @@ def draw_values(ax: Axes, points: np.ndarray, values: np.ndarray, label: str, co
     order = np.random.default_rng(0).permutation(len(points))  # so that the last frames do not hide the first
     finite = values[np.isfinite(values)].astype(float)
     low, high = inlier_range(finite, np.full(len(finite), 1 / max(len(finite), 1))) if np.ptp(finite) else (None, None)
-    dots = {"s": _dot_size(len(points)) ** 2, "linewidths": 0, "rasterized": True}
-    cloud = ax.scatter(*points[order].T, c=values[order], cmap=colours, vmin=low, vmax=high, **dots)
+    dots: dict[str, Any] = {"s": _dot_size(len(points)) ** 2, "linewidths": 0, "rasterized": True}
+    cloud = ax.scatter(points[order, 0], points[order, 1], c=values[order], cmap=colours, vmin=low, vmax=high, **dots)
     ax.figure.colorbar(cloud, ax=ax, label=plain(label), pad=0.03, aspect=22)
 
 
@@ -45,7 +46,7 @@ def draw_categories(
     Dots of one colour draw ten times faster together. So that none hides another, they are laid down in turns.
     """
     colours, turn = category_colours(index.max() + 1), np.random.default_rng(0).integers(_TURNS, size=len(index))
-    dots = {"markersize": _dot_size(len(points)), "markeredgewidth": 0, "rasterized": True, "zorder": 1}
+    dots: dict[str, Any] = {"markersize": _dot_size(len(points)), "markeredgewidth": 0, "rasterized": True, "zorder": 1}
     shades, shade = np.unique(colours, axis=0, return_inverse=True)
     for layer in range(_TURNS):
         for number in np.random.default_rng(layer).permutation(len(shades)):
@@ -182,7 +183,7 @@ def draw_ranking(ax: Axes, title: str, names: Sequence[str], scores: Sequence[fl
 
 def _legend_beside(ax: Axes, handles: Sequence[Line2D], names: Sequence[str], title: str) -> None:
     labels = [plain(name) for name in names]
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(labels) // 15)}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(labels) // 15)}
     ax.legend(handles, labels, title=plain(title), handletextpad=0.2, columnspacing=0.5, **place)
 
 

@@ -56,7 +56,7 @@ def _fit_all(
         results: dict[str, Record] = {}
         errors = []
         notes = [*source.notes(), *weighing.notes]
-        shared = {}
+        shared: dict[str, tuple[Record, list[str]]] = {}
         for kind, material in materials.items():
             with suppress(InputError):  # fitted one by one, they will show which it was
                 shared |= _fit_on_landmarks([plan for plan in plans if plan.needs_columns(job) == kind], material)

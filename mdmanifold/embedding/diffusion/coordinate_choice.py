@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     @property
     def used(self) -> np.ndarray:
         """Whether each of the walk's vectors has a part in the coordinates."""
-        return self.mixtures[:, self.columns].any(axis=1)
+        return np.asarray(self.mixtures[:, self.columns].any(axis=1))
 
 
 def without_repeats(walk: Walk, usable: np.ndarray, count: int, positions: np.ndarray) -> Choice:
