@@ -17,7 +17,7 @@ class RowOptions:
     end: float | None = None
     """Last time to use, in ps."""
     dt: float | None = None
-    """Time between frames in ps, for inputs that hold no times."""
+    """Time between frames in ps. It replaces any times that the inputs hold."""
     period: float | None = None
     """For tables of angles: their period."""
 

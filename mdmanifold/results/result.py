@@ -42,7 +42,7 @@ class Result(Listed):
 
     Attributes
     ----------
-    cv : (frames, components) coordinates, in input order.
+    cv : (frames, components) coordinates, run after run.
     slow, layout : of a kinetic map, (frames, few) slow coordinates and their (frames, 2) Sammon map; else None.
     trajectory, frame : per row, the index into `files`, and the frame's index within that file.
     time : per row, in ps; NaN where the input has no real time.

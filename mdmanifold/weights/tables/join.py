@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdmanifold.errors import InputError, warn
+from mdmanifold.errors import InputError
 from mdmanifold.frames.runs.clock import ROUNDING, Clock
 from mdmanifold.frames.runs.within import as_array
 from mdmanifold.frames.tables.table import Table
@@ -147,14 +147,15 @@ def _check_clocks(name: str, time: np.ndarray, frames: _Frames, origin: Origin) 
             "If both clocks are right, delete the rows that have no frame."
         )
     end = own.start + own.step * (frames.run_length - 1)
-    if frames.assumed_start and (beyond := (time.max() - end) / own.step) > 0.999:
-        doubt = (
+    # Only a table that ends with the frames shows that the first of them is at time 0.
+    early = time.max() + 1.001 * max(spacing, own.step) < own.at(frames.length - 1)
+    if frames.assumed_start and (early or time.max() - end > 0.999 * own.step):
+        raise InputError(
             f"--dt puts the first frame of {frames.file} at time 0, but OpenMM, NAMD and Amber write it one interval "
-            f"later, and {name} goes on to {time.max():.10g} ps."
+            f"later, and {name} ends at {time.max():.10g} ps, not with the frames at {end:.10g}. Either could be "
+            "meant. Cut the two files to exactly one row for each frame, starting with the row at "
+            f"{own.step:.10g} ps for those engines. If the frames' own times are right, leave out --dt instead."
         )
-        if beyond < 1.999:
-            raise InputError(f"{doubt} Either could be meant. {_ONE_ROW_EACH}")
-        warn(f"{doubt} If it was written later, each frame gets the row of the one before. {_ONE_ROW_EACH}")
     numbered, counted = own.counts_frames or (own.step == 1 and own.start < 0), Clock(time[0], spacing).counts_frames
     if not (numbered or counted):
         return
@@ -166,9 +167,10 @@ def _check_clocks(name: str, time: np.ndarray, frames: _Frames, origin: Origin) 
             "ends elsewhere. Give the true time between frames with --dt, even if it is 1."
         )
     if counted and not np.isclose(own.step, 1) and (longer or (shorter and frames.time.max() <= time.max())):
-        warn(
-            f"The times in {name} are 0, 1, 2 and so on, and end at {time.max():.10g}, far from where {frames.file} "
-            "does. If `plumed driver` wrote them without --timestep, they are frame numbers, and the weights are wrong."
+        raise InputError(
+            f"{differ} may differ: the table's times are 0, 1, 2 and so on, and it ends elsewhere. If `plumed driver` "
+            f"wrote them, they are frame numbers: run it on this very file with --timestep {own.step:.10g}. If they "
+            "are true times, cut the longer of the two files to end where the other does."
         )
 
 

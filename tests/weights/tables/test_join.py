@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mdmanifold.errors import InputError, InputWarning
+from mdmanifold.errors import InputError
 from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.runs.timeline import Timeline, choose_rows
 from mdmanifold.frames.tables.table import read_table
@@ -41,7 +41,6 @@ CLOCKS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::mdmanifold.errors.InputWarning")
 @pytest.mark.parametrize(
     ("frame_clock", "table_clock"),
     [("true", name) for name in ("true", "numbers", "ns", "steps")]
@@ -80,17 +79,19 @@ def test_frame_numbers_are_no_clock_whichever_frames_are_taken(numbered, options
 def test_true_picoseconds_can_be_confirmed():
     with pytest.raises(InputError, match="--dt, even if it is 1"):
         joined(np.arange(50), np.arange(200.0))
-    with pytest.warns(InputWarning, match=r"first frame .* at time 0"):
-        assert joined(np.arange(50), np.arange(200.0), dt=1)[1].tolist() == list(range(50))
+    assert joined(np.arange(50), np.arange(0, 49.5, 0.5), dt=1)[1].tolist() == list(range(0, 100, 2))
 
 
-def test_a_first_frame_that_may_be_one_interval_late_is_not_guessed():
-    timeless = np.full(50, np.nan)
-    with pytest.raises(InputError, match=r"Either could be meant.*one row for each frame"):
-        joined(timeless, 2.0 * np.arange(51), dt=2)
-    assert joined(timeless, 2.0 * np.arange(1, 51), dt=2, skip=5)[1].tolist() == list(range(5, 50))
-    with pytest.raises(InputError, match="Their clocks may differ"):
-        joined(timeless, 2.0 * np.arange(1, 41), dt=2)
+@pytest.mark.parametrize(("first", "count"), [(0, 51), (0, 200), (1, 200), (0, 40), (1, 40)])
+def test_a_first_frame_that_may_be_one_interval_late_is_not_guessed(first, count):
+    timeless, rows = np.full(50, np.nan), 2.0 * np.arange(first, count)
+    with pytest.raises(InputError, match=r"Either could be meant.*one row for each frame.*row at 2 ps.*leave out --dt"):
+        joined(timeless, rows, dt=2, skip=5, end=60)
+    cut = rows[rows >= 2][:50]
+    frames, found = joined(timeless[: len(cut)], cut, dt=2, skip=5)
+    assert cut[found].tolist() == (2.0 * (frames + 1)).tolist()
+    frames, found = joined(2.0 * np.arange(50), rows, skip=5, end=60)
+    assert rows[found].tolist() == (2.0 * frames).tolist()
 
 
 def test_as_many_rows_as_frames_from_another_start_is_a_question_with_two_right_answers():
@@ -130,7 +131,10 @@ def test_runs_that_share_a_file_never_lend_each_other_rows():
     assert joined(run, np.r_[run[:9], run])[1].tolist() == list(range(9, 49))
 
 
-def test_a_table_that_may_count_the_frames_of_another_file_is_pointed_out():
-    with pytest.warns(InputWarning, match="without --timestep"):
-        joined(5.0 * np.arange(21), np.arange(201.0))
-    assert joined(5.0 * np.arange(21), np.arange(101.0))[1][-1] == 100
+@pytest.mark.parametrize("count", [61, 201])
+def test_a_table_that_may_count_the_frames_of_another_file_is_refused(count):
+    frames = 5.0 * np.arange(21)
+    with pytest.raises(InputError, match=r"this very file with --timestep 5\..*cut the longer"):
+        joined(frames, np.arange(float(count)), end=50)
+    assert joined(frames, frames, end=50)[1].tolist() == list(range(11))
+    assert joined(frames[frames < count], np.arange(min(count, 101.0)), end=50)[1].tolist() == list(range(0, 51, 5))
