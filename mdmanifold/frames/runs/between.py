@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
 
@@ -13,6 +13,7 @@ from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.runs.within import Peek, Runs, as_array
 
 _PROBES = 16
+_MOST_RUNS = 100  # in one file, that are compared: each costs some reads
 
 Alike = Callable[[np.ndarray, np.ndarray, np.ndarray], bool]
 """Given what `Peek` shows of some frames, of others, and of the first ones' neighbours: whether the others are those
@@ -90,6 +91,13 @@ def find_copies(parts: Sequence[Part]) -> dict[int, int]:
                     if apart <= usual / 4 and _holds(parts[inputs[nearest]], parts[index], by_time):
                         copies[index] = copies.get(inputs[nearest], inputs[nearest])
     return copies
+
+
+def copied_runs(part: Part) -> int:
+    """How many of an input's runs are copies of its others."""
+    if not 0 < len(part.runs.starts) < _MOST_RUNS:
+        return 0
+    return len(find_copies([replace(part, runs=Runs(frames)) for frames in part.runs.rows]))
 
 
 def link_parts(parts: Sequence[Part], left_out: Sequence[int]) -> dict[int, tuple[int, int]]:

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from mdmanifold.errors import InputError, warn
-from mdmanifold.frames.runs.between import Alike, Part, find_copies, link_parts
+from mdmanifold.frames.runs.between import Alike, Part, copied_runs, find_copies, link_parts
 from mdmanifold.frames.runs.clock import Clock
 from mdmanifold.frames.runs.within import Runs, as_array
 from mdmanifold.options.inputs import InputOptions
@@ -31,6 +31,8 @@ class Timeline:
     """Of a table, whose columns may say more than its clock."""
     in_steps: bool = False
     """Whether the clock counts steps or frames, which order the rows but are no time."""
+    copied: int = 0
+    """How many rows `runs` leaves out as copies of earlier ones."""
 
 
 @dataclass(frozen=True)
@@ -116,9 +118,7 @@ def choose_rows(
         _part(line, labels[bundle[0]], options.dt, likeness, bundle)
         for line, bundle in zip(lines, bundles, strict=True)
     ]
-    repeats = {} if separate else find_copies(parts)
-    # A wildcard picks up a second file unasked. Objects in memory are named one by one, and their rows are expected.
-    copies = {copy: original for copy, original in repeats.items() if not parts[copy].name.startswith("<")}
+    copies = {} if separate else find_copies(parts)
     links = {} if separate else link_parts(parts, list(copies))
     chains = _chains(len(parts), links, copies)
 
@@ -145,11 +145,15 @@ def choose_rows(
             )
     if not n_rows:
         raise InputError(f"{missed[0]} Give times in ps within that range.")
-    for message in missed:
+    for message in (*missed, *_copies_within(lines, parts)):
         warn(message)
+    names = [
+        f"{part.name} (input {bundle[0] + 1})" if part.name.startswith("<") else part.name
+        for part, bundle in zip(parts, bundles, strict=True)
+    ]
     for number, (copy, original) in enumerate(copies.items(), len(chains)):
         warn(
-            f"{parts[copy].name} is a copy of frames in {parts[original].name}, so it was left out: counted twice, "
+            f"{names[copy]} is a copy of frames in {names[original]}, so it was left out: counted twice, "
             "they would shrink the error bars. To map both, give each its own --label."
         )
         for index in bundles[copy]:
@@ -157,8 +161,6 @@ def choose_rows(
             order.append(index)
     starts = np.setdiff1d(run_starts, n_rows)
     notes = (*_notes_on_files(lines, parts, options.dt), *_notes_on_parts(bundles, parts, links, chains))
-    for copy in repeats.keys() - copies.keys():
-        notes += (f"Input {bundles[copy][0] + 1} is a copy of frames in another, which count twice in error bars.",)
     dt_given = options.dt is not None
     return ChosenFrames(tuple(chosen), tuple(frames), labels, tuple(runs), tuple(order), starts, notes, dt_given)
 
@@ -288,9 +290,23 @@ def _places(part: Part, clock: Clock, length: int, options: InputOptions) -> ran
     return inside[:: options.stride]
 
 
+def _copies_within(lines: Sequence[Timeline], parts: Sequence[Part]) -> Iterator[str]:
+    for line, part in zip(lines, parts, strict=True):
+        if line.copied:
+            yield (
+                f"{counted(line.copied, 'row')} of {line.name} are a copy of earlier ones, so they were left out: "
+                "counted twice, they would shrink the error bars."
+            )
+        elif line.runs is None and (count := copied_runs(part)):
+            yield (
+                f"{line.name} repeats an earlier run {counted(count, 'time')}. Its frames count again, so the error "
+                "bars are too small and convergence is overstated. Give each run once."
+            )
+
+
 def _notes_on_files(lines: Sequence[Timeline], parts: Sequence[Part], dt: float | None) -> Iterator[str]:
     pairs = list(zip(lines, parts, strict=True))
-    if superseded := sum(line.length - len(part) for line, part in pairs):
+    if superseded := sum(line.length - line.copied - len(part) for line, part in pairs):
         yield f"Dropped {counted(superseded, 'row')} that a restart wrote again."
     if several := [part for part in parts if part.runs.starts]:
         how = ", whose rows alternate there" * any(part.runs.interleaved for part in several)

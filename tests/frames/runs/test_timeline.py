@@ -173,13 +173,22 @@ def test_a_copy_that_was_made_whole_is_noticed(data):
     run = md.load(data / "ala2/run1.xtc", top=data / "ala2/ala2.gro")[:40]
     broken = run[:]
     broken.xyz[:, ::2] += run.unitcell_vectors[:, None, 0]
-    assert "Input 2 is a copy" in " ".join(open_frames([run, broken], InputOptions()).notes)
+    with pytest.warns(InputWarning, match=r"input 2\) is a copy"):
+        assert len(open_frames([run, broken], InputOptions())) == 40
 
 
-def test_a_copy_in_memory_keeps_its_rows_and_is_pointed_out(lab):
-    frames = lab.open([run := timed(lab, 10), run[:]])
-    assert len(frames) == 20
-    assert "Input 2 is a copy" in " ".join(frames.notes)
+def test_a_copy_in_memory_is_left_out(lab):
+    with pytest.warns(InputWarning, match=r"input 2\) is a copy of frames in .*input 1"):
+        assert len(lab.open([run := timed(lab, 10), run[:]])) == 10
+
+
+def test_a_file_that_holds_a_run_twice_keeps_its_frames_and_says_so(data, tmp_path):
+    run = md.load(data / "ala2/run1.xtc", top=data / "ala2/ala2.gro")[:80]
+    run.time = 2.0 * (np.arange(80) % 40)
+    twice, replicas = saved(tmp_path, twice_xtc=run[:40].join(run[:40]), replicas_xtc=run)
+    with pytest.warns(InputWarning, match="repeats an earlier run"):
+        assert len(open_frames([twice], InputOptions(top=[data / "ala2/ala2.gro"]))) == 80
+    assert len(open_frames([replicas], InputOptions(top=[data / "ala2/ala2.gro"]))) == 80
 
 
 @pytest.mark.parametrize("options", [{}, {"skip": 2, "stride": 3}, {"dt": 5, "begin": 20}])
