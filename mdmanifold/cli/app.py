@@ -37,7 +37,7 @@ app = App(
 )
 _COMMANDS: list[Any] = [embed, project, matrix, compare, fes, basins, cluster, explain, report, export, info]
 for order, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=order)
+    app.command(command, sort_key=order, help_epilogue="")  # each has examples of its own
 
 
 def run(arguments: list[str]) -> int:

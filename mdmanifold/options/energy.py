@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mdmanifold import units
-from mdmanifold.errors import warn
+from mdmanifold.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,5 +26,8 @@ class EnergyOptions:
     def unit(self) -> units.EnergyUnit:
         """The unit to report in. Raises `InputError` where these settings contradict each other."""
         if self.temperature is not None and 0 < self.temperature < 50:
-            warn(f"--temperature is in kelvin, so {self.temperature:g} means {self.temperature - 273.15:.0f} Celsius.")
+            raise InputError(
+                f"--temperature is in kelvin. For {self.temperature:g} Celsius, give {self.temperature + 273.15:g}. "
+                f"For a run at {self.temperature:g} K, give --kt {units.BOLTZMANN * self.temperature:.6g} instead."
+            )
         return units.energy_unit(self.energy_unit, self.thermal_energy)

@@ -101,7 +101,7 @@ def test_a_bias_that_was_lost_is_suspected():
 
 
 def test_one_biased_table_among_plain_ones_is_suspected():
-    assert "metad.rbias" in suspicion([flattened(), flattened(3000, metad__rbias=1)], temperature=300, columns="x")
+    assert "metad.rbias" in suspicion([flattened(), flattened(3000, metad__rbias=1)[500:]], temperature=300, columns="x")
 
 
 def test_the_records_of_other_programs_are_suspected(tmp_path):
@@ -276,3 +276,21 @@ def test_one_file_for_two_runs_is_refused(tmp_path):
 def test_unbiased_contradicts_a_bias():
     with pytest.raises(mm.InputError, match="--unbiased"):
         mm.free_energy(flattened(b__bias=1), "x", bias_column="b.bias", temperature=300, unbiased=True)
+
+
+@pytest.mark.parametrize("name", ["Vbias", "dV", "dV (kJ/mol)"])
+def test_short_names_of_a_bias_are_known(name, tmp_path):
+    x, path = np.random.default_rng(0).normal(size=500), tmp_path / "run.csv"
+    pd.DataFrame({"x": x, name: x**2 / 10}).to_csv(path, index=False)
+    with pytest.raises(mm.InputError, match="--bias-column NAME"):
+        mm.free_energy(path)
+    weighted = mm.embed(path, bias_column=name, kt=1, method="pca", components=1)
+    assert np.ptp(weighted.log_weight - x**2 / 10) < 1e-9
+
+
+def test_a_temperature_that_may_be_celsius_is_refused():
+    x = np.random.default_rng(0).normal(size=(500, 1))
+    with pytest.raises(mm.InputError, match=r"give 310\.15\..*--kt 0\.307635"):
+        mm.free_energy(x, temperature=37)
+    warm, cold = mm.free_energy(x, temperature=310.15), mm.free_energy(x, kt=0.307635)
+    assert warm.at([[1.5]]) / cold.at([[1.5]]) == pytest.approx(310.15 / 37, rel=1e-4)

@@ -8,11 +8,12 @@ _PS_PER_UNIT = {"f": 1e-3, "p": 1.0, "n": 1e3, "u": 1e6, "µ": 1e6, "μ": 1e6, "
 _PS_PER_UNIT |= {"femto": 1e-3, "pico": 1.0, "nano": 1e3, "micro": 1e6, "milli": 1e9}
 _CLOCK = r"(?:(?:sim\w*[ _])?time|t)"
 TIME = re.compile(rf"{_CLOCK}(?:[\s_./(\[]*(?:in )?({'|'.join(_PS_PER_UNIT)})s(?:ec(?:ond)?s?)?[)\]]?)?")
+_UNIT_ALONE = re.compile(r"[fpnuµμm]s")
 STEP = re.compile(r"(frame|(time)?[ _]?step)s?([ _]?(no\.?|number|index|id))?")
 RUN = re.compile(r"(replica|run|walker|traj(ectory)?)s?([ _]?id)?")
 ANGLE = re.compile(r"(?<![a-z])(phi|psi|chi|omega|theta|dih(ed(ral)?)?|torsion|angle)\d*(?![a-z])", re.IGNORECASE)
 LOG_WEIGHT = re.compile(r"(.*[._ ])?(log|ln)[ _.(-]?w(eights?)?\)?", re.IGNORECASE)
-BIAS = re.compile(r"(.*[._ ])?r?bias([._ ]?(potential|energy|\d+))?\s*([(\[].*)?", re.IGNORECASE)
+BIAS = re.compile(r"(.*[._ ])?[ruve]?bias([._ ]?(potential|energy|\d+))?\s*([(\[].*)?|dv\s*([(\[].*)?", re.IGNORECASE)
 _COUNTER = re.compile(r"(index|idx|id|row|snapshot)s?([ _]?(no\.?|number|index|id))?|unnamed: 0")
 _LABEL = re.compile(rf"(label|class|cluster|state|basin|species|target)s?([ _]?id)?|{RUN.pattern}")
 _OF_BIAS = re.compile(rf"{BIAS.pattern}|{LOG_WEIGHT.pattern}|weights?|.*[._](rct|work|zed|neff|nker|acc|force2)")
@@ -23,7 +24,7 @@ _ANGULAR_UNITS = {360.0: r"deg(rees?)?|°", 2 * np.pi: r"rad(ians?)?"}
 
 
 def ps_per_unit(title: str) -> float:
-    unit = TIME.fullmatch(title)
+    unit = TIME.fullmatch(f"t {title}" if _UNIT_ALONE.fullmatch(title) else title)
     return 1.0 if unit is None or unit[1] is None else _PS_PER_UNIT[unit[1]]
 
 
@@ -39,7 +40,8 @@ def role(array: np.ndarray, title: str, first: bool, quoted: bool) -> str | None
         return "empty" if np.isnan(array).all() else None
     steps = np.diff(present)
     whole = bool((present == np.round(present)).all())
-    if TIME.fullmatch(title) and (title not in ("t", "ts") or _rises(steps, first)):
+    is_terse = title in ("t", "ts") or _UNIT_ALONE.fullmatch(title)  # so it may mean something else
+    if _rises(steps, first) if is_terse else TIME.fullmatch(title):
         return "time"
     # cpptraj heads its first column "Frame" even if it holds times, in a unit that only its user knows.
     if (STEP.fullmatch(title) and (whole or first)) or (_COUNTER.fullmatch(title) and whole):

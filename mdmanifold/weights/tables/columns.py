@@ -15,7 +15,8 @@ _COLVARS_BIAS = re.compile(r"(E|fa|x0|W)_.+")
 _ENERGY = re.compile(r"ene(rgy)?|pot(ential)?", re.IGNORECASE)
 
 HINT = re.compile(
-    rb"bias|boost|weight|(log|ln).?w|\.(rct|work|force2)|sigma_|step\s.*\s(E|fa|x0|W)_|title\s+\"Pull", re.IGNORECASE
+    rb"bias|boost|\bdv\b|weight|(log|ln).?w|\.(rct|work|force2)|sigma_|step\s.*\s(E|fa|x0|W)_|title\s+\"Pull",
+    re.IGNORECASE,
 )
 """Found in the header of any file with such columns, so that other files need not be parsed."""
 

@@ -249,3 +249,11 @@ def test_any_text_gives_finite_numbers_or_a_message(read, pieces, name):
 def test_a_column_that_weighs_the_frames_is_no_feature(name):
     table = read_table(pd.DataFrame(FEATURES, columns=["molecular weight", name]))
     assert table.pick(None) == ["molecular weight"]
+
+
+@pytest.mark.parametrize(("name", "step"), [("ns", 10), ("ps", 0.01), ("time_ns", 10), ("t", 0.01)])
+def test_a_unit_alone_names_a_clock_if_it_rises(name, step):
+    noise = np.random.default_rng(0).normal(size=100)
+    table = read_table(pd.DataFrame({"x": noise, name: 0.01 * np.arange(100)}))
+    assert (table.features, table.clock.step) == (["x"], pytest.approx(step))
+    assert read_table(pd.DataFrame({"x": noise, "ns": noise})).features == ["x", "ns"]
