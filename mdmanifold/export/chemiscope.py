@@ -86,8 +86,9 @@ class ShownFrames:
     def _structures(self) -> list[dict[str, Any]]:
         if not self.molecules:  # the format has no map without structures
             return [{"size": 1, "names": ["X"], "x": [0.0], "y": [0.0], "z": [0.0]}] * len(self.rows)
+        molecules = [{key: value for key, value in each.items() if key != "ligand"} for each in self.molecules]
         return [
-            self.molecules[molecule] | dict(zip("xyz", xyz.T.astype(float).round(2).tolist(), strict=True))
+            molecules[molecule] | dict(zip("xyz", xyz.T.astype(float).round(2).tolist(), strict=True))
             for molecule, xyz in zip(self.molecule_of, self.xyz, strict=True)
         ]
 

@@ -1,5 +1,6 @@
 """Which atoms of a molecule a viewer draws, and how: cartoon, balls and sticks, or a chain of beads."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,11 +19,16 @@ _LONGEST_BEAD_BOND = 0.8
 _FRAMES_FOR_VIEW = 30
 
 
-def drawing_of(frame: "mdtraj.Trajectory") -> tuple[np.ndarray, dict[str, Any]]:
-    """The atoms to draw, and chemiscope's description of them without coordinates."""
+def drawing_of(frame: "mdtraj.Trajectory", ligand: Sequence[int] = ()) -> tuple[np.ndarray, dict[str, Any]]:
+    """The atoms to draw, and chemiscope's description of them without coordinates.
+
+    The residues of the `ligand` atoms are never a cartoon. Our own key, "ligand", has their places among those drawn.
+    """
     everything, xyz = list(frame.topology.atoms), frame.xyz[0]
     atoms = [atom for atom in everything if atom.element.number] or everything  # without virtual sites
     peptide = {residue.index for residue in frame.topology.residues if {a.name for a in residue.atoms} >= _BACKBONE}
+    bound = {everything[atom].residue.index for atom in ligand}
+    peptide -= bound
     steps = np.linalg.norm(np.diff(xyz, axis=0), axis=1)
     beads = len(steps) > 0 and np.quantile(steps, 0.1) > _LONGEST_BOND
     if len(atoms) > _MOST_WITH_HYDROGENS and not beads:
@@ -30,12 +36,13 @@ def drawing_of(frame: "mdtraj.Trajectory") -> tuple[np.ndarray, dict[str, Any]]:
     if len(atoms) > _MOST_WITH_SIDE_CHAINS:  # which a cartoon does not show anyway
         atoms = [atom for atom in atoms if atom.residue.index not in peptide or atom.name in _BACKBONE]
     if len(atoms) > _MOST_ATOMS:
-        atoms, beads = [atom for atom in atoms if atom.name in _TRACE] or atoms, True
+        atoms, beads = [atom for atom in atoms if atom.name in _TRACE or atom.residue.index in bound] or atoms, True
     thinning = -(-len(atoms) // _MOST_ATOMS)
     atoms = atoms[::thinning]
     indices = np.array([atom.index for atom in atoms])
 
     molecule: dict[str, Any] = {"size": len(atoms), "names": [atom.name for atom in atoms]}
+    molecule["ligand"] = [place for place, atom in enumerate(atoms) if atom.residue.index in bound]
     if beads:
         return indices, molecule | {"elements": ["C"] * len(atoms), "bonds": _bead_bonds(atoms, xyz, thinning)}
     molecule["elements"] = [atom.element.symbol if atom.element.number else "C" for atom in atoms]

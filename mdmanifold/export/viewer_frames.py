@@ -8,6 +8,7 @@ import numpy as np
 from mdmanifold import views
 from mdmanifold.export.chemiscope import LOCAL_ENERGY, Property, ShownFrames
 from mdmanifold.export.drawing import broadside, drawing_of
+from mdmanifold.frames.recipes import AtomRecipe, ligand_measure
 from mdmanifold.landscape import surface
 from mdmanifold.landscape.density import Density
 from mdmanifold.landscape.projection import Coordinate, Projection
@@ -15,6 +16,7 @@ from mdmanifold.parallel import spans
 from mdmanifold.words import time_scale
 from mdmanifold.workflow.analysis import Analysis
 from mdmanifold.workflow.subjects.features import Feature
+from mdmanifold.workflow.subjects.maps import MapSubject
 
 _MOST_FRAMES = 4000
 _CELLS = 64
@@ -36,7 +38,7 @@ def choose_frames(analysis: Analysis, features: list[str], budget: int) -> Shown
         system_of = np.searchsorted(present, system_of)
         for row in first_rows:
             frame = subject.structures([row])
-            atoms, molecule = drawing_of(frame)
+            atoms, molecule = drawing_of(frame, _ligand(subject, origin.trajectory[row]))
             drawn.append((atoms, frame.n_atoms))
             molecules.append(molecule)
     sizes = [molecule["size"] for molecule in molecules]
@@ -84,6 +86,15 @@ def covering_rows(points: np.ndarray, most: int) -> np.ndarray:
         if len(rows) <= most:
             break
     return rows
+
+
+def _ligand(subject: MapSubject, source: int) -> list[int]:
+    """Its atoms in the structures of one input, if the map is of a ligand."""
+    recipe, reread = subject.record.recipe, subject.reread
+    if not isinstance(recipe, AtomRecipe) or ligand_measure(recipe) is None:
+        return []
+    found = recipe.identity.find(reread.systems.all[reread.systems.of_input[source]].molecules)
+    return np.flatnonzero(np.isin(reread.solute(source), found[recipe.measure.measured])).tolist()
 
 
 def _plane(analysis: Analysis) -> Projection:

@@ -163,10 +163,11 @@ def _largest_shifts(basins: Basins) -> Iterator[str]:
 def _state(basins: Basins, basin: Basin) -> State:
     shares = {share.system: share for share in basins.systems if share.basin == basin.number}
     trait = basins.analysis.descriptions.traits[basin.number - 1]
+    detail = f"Touches {trait}" if basin.contacts and not basins.analysis.subject.shows_observables else trait
     numbers = {
         system: _numbers(basins, system, shares.get(system, basin)) for system in basins.analysis.ensemble.systems
     }
-    return State(basin.name, [trait] * (trait != basin.name), numbers, not basin.well_sampled)
+    return State(basin.name, [detail] * (trait != basin.name), numbers, not basin.well_sampled)
 
 
 def _numbers(basins: Basins, system: str, of: Basin | Share) -> Numbers:

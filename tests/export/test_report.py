@@ -1,4 +1,6 @@
+import base64
 import html
+import io
 import json
 import re
 import shutil
@@ -7,6 +9,7 @@ from dataclasses import replace
 import mdtraj as md
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from scipy.spatial.distance import cdist
 
 import mdmanifold as mm
@@ -16,6 +19,7 @@ from mdmanifold.export.drawing import broadside, drawing_of
 from mdmanifold.export.report.folders import WithoutFolders
 from mdmanifold.export.report.methods_paragraph import methods_paragraph
 from mdmanifold.results.result import Result
+from tests.support.ligand import binding
 
 pytest.importorskip("chemiscope")
 
@@ -79,6 +83,23 @@ def test_the_users_states_and_axes_are_those_of_the_page(two_runs, tmp_path):
     page = two_runs.report(tmp_path / "page.html", columns="phi", state=states)
     assert re.search("left.*Population.*phi ALA2 < 0°.*right", part_of(page, "finding"))
     assert [axis["title"][:8] for axis in frames_in(page)["axes"]] == ["phi ALA2", "Local fr"]
+
+
+def test_each_pose_has_its_contacts_and_shows_its_ligand(tmp_path):
+    run = binding(500, stays=(20, 30, 30), peptide=True)
+    result = mm.embed(run.trajectory, ligand="chainid 1")
+    page = result.report(tmp_path / "page.html")
+    poses = [basin for basin in result.basins() if basin.name != "unbound"]
+    assert len(poses) == 2
+    assert all(f"Touches {next(iter(pose.contacts))}" in part_of(page, "finding") for pose in poses)
+    assert re.search("The ligand was .*GLY1.*ARG4, and the receptor ran from", part_of(page, "methods"))
+    (molecule,) = frames_in(page)["molecules"]
+    assert molecule["ligand"] == np.flatnonzero(molecule["hetatom"]).tolist() == run.ligand.tolist()
+    pictures = re.findall(r'typical structure[^>]*base64,(.*?)"', page.read_text(encoding="utf-8"))
+    assert len(pictures) == 3
+    for picture in pictures:
+        pixels = imread(io.BytesIO(base64.b64decode(picture)))[..., :3]
+        assert (np.abs(pixels - [0.85, 0.1, 0.6]).max(axis=2) < 0.03).sum() > 100
 
 
 @pytest.mark.parametrize("method", ["sketchmap", "isomap", "polypca", "tica"])

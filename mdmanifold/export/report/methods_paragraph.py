@@ -1,7 +1,7 @@
 """The methods paragraph of a report: what was done, with the settings as used, and the literature to cite."""
 
 from mdmanifold.embedding.registry import METHODS, as_used
-from mdmanifold.frames.recipes import AtomRecipe, TableRecipe
+from mdmanifold.frames.recipes import AtomRecipe, TableRecipe, ligand_measure
 from mdmanifold.record import Record
 from mdmanifold.states.convergence import MAJOR, TOLERANCE
 from mdmanifold.units import BOLTZMANN, KJ_PER_MOL
@@ -70,6 +70,11 @@ def _measured(record: Record) -> str:
     if not isinstance(recipe, AtomRecipe):
         return ""
     labels, measure = recipe.identity.labels, recipe.measure
+    if ligand := ligand_measure(recipe):
+        return (
+            f" The ligand was {_atoms([labels[atom] for atom in ligand.measured])}, "
+            f"and the receptor ran from {ligand.residue_names[0]} to {ligand.residue_names[-1]}."
+        )
     if measure.torsions:
         text = f" The torsions were {listed(list(measure.torsions), _MOST_NAMED)}"
     else:

@@ -24,11 +24,11 @@ class Molecule {
     } else {
       this.viewer.addModel(asPdb(molecule, positions), "pdb", { keepH: true });
       this.viewer.setStyle({}, balls);
-      if (molecule.hetatom) {
-        if (!asAtoms) this.viewer.setStyle({ hetflag: false }, { cartoon: { color: "spectrum" } });
-        this.viewer.setStyle({ hetflag: true }, { stick: { radius: 0.35, colorscheme: "magentaCarbon" } });
-      }
+      if (molecule.hetatom && !asAtoms) this.viewer.setStyle({ hetflag: false }, { cartoon: { color: "spectrum" } });
     }
+    const colorscheme = "magentaCarbon";
+    const radius = molecule.bonds ? 1 : 0.45;
+    this.viewer.setStyle({ index: molecule.ligand }, { stick: { radius, colorscheme }, sphere: { radius, colorscheme } });
     // The scale is kept, so that frames can be compared, until one would not fit.
     this.size = Math.max(...positions.map((xyz) => Math.hypot(...xyz)));
     if (this.size > 1.1 * this.fitted) this.fit();

@@ -41,6 +41,8 @@ def finding_section(finding: Finding, shown: ShownFrames, warnings: Sequence[str
             "± is one standard error, and brackets hold a 95% interval."
             + " A lifetime is the mean length of a stay." * finding.has_rates
         )
+    if any(molecule["ligand"] for molecule in shown.molecules):
+        notes.append("The ligand is magenta. Beside a residue is the share of the frames in which they are within 4 Å.")
     return section(
         "finding",
         f"The finding: {counted(len(states), 'basin')}",

@@ -9,12 +9,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from mdmanifold.export.chemiscope import ShownFrames
 from mdmanifold.export.report.finding import Plot
@@ -74,28 +75,41 @@ def portrait(shown: ShownFrames, index: int, colour: str) -> str:
 
 
 def _sticks(molecule: dict[str, Any], xyz: np.ndarray) -> _Sticks:
-    """A chain is a tube from blue to red. A protein shows nothing else but its ligands, and a peptide all its bonds."""
+    """A chain is a tube from blue to red. A protein shows no side chains, and pales beside the map's ligand."""
+    names, elements, ligand = np.array(molecule["names"]), np.array(molecule["elements"]), molecule["ligand"]
+    in_ligand, is_protein = np.isin(np.arange(len(xyz)), ligand), "hetatom" in molecule
+    xyz = _side_on(xyz, in_ligand) if 0 < len(ligand) < len(xyz) else xyz
     if "bonds" in molecule:
-        return _tube(xyz[np.array(molecule["bonds"] or [[0, 0]])[:, :2]], 1.6)
-    names, elements = np.array(molecule["names"]), np.array(molecule["elements"])
-    is_protein, apart = "hetatom" in molecule, np.array(molecule.get("hetatom", [True] * len(xyz)))
-    trace = xyz[(names == "CA") & (elements == "C") & ~(apart & is_protein)]
-    pieces = np.split(trace, np.flatnonzero(np.linalg.norm(np.diff(trace, axis=0), axis=1) > _LONGEST_TRACE_STEP) + 1)
-    curves = [_smooth(piece) for piece in pieces if len(piece) >= _FEWEST_FOR_TRACE]
-    parts = [_tube(np.concatenate(curves), 1.1)] if curves else []
+        bonds = np.array(molecule["bonds"], int).reshape(-1, 3)[:, :2]
+        chain, atoms, width = _tube(xyz[bonds], 1.6), in_ligand | (not len(bonds)), 2.0
+    else:
+        apart = np.array(molecule.get("hetatom", [True] * len(xyz)))
+        trace = xyz[(names == "CA") & (elements == "C") & ~(apart & is_protein) & ~in_ligand]
+        breaks = np.flatnonzero(np.linalg.norm(np.diff(trace, axis=0), axis=1) > _LONGEST_TRACE_STEP) + 1
+        curves = [_smooth(piece) for piece in np.split(trace, breaks) if len(piece) >= _FEWEST_FOR_TRACE]
+        chain = _tube(np.concatenate([np.empty((0, 2, 3)), *curves]), 1.1)
+        atoms, width = apart & (elements != "H") | (elements == "H").all(), 0.25 if curves and not is_protein else 0.5
 
-    heavy = np.flatnonzero(apart & (elements != "H") | (elements == "H").all())
+    heavy = np.flatnonzero(atoms)
     bonds = heavy[KDTree(xyz[heavy]).query_pairs(_LONGEST_BOND, output_type="ndarray")]
-    halves = np.concatenate([bonds, bonds[:, ::-1], np.column_stack([heavy, heavy])])
-    palette = _ELEMENTS | ({"C": _LIGAND} if is_protein else {})
-    colours = np.array([to_rgb(palette.get(each, _OTHER_ELEMENT)) for each in elements[halves[:, 0]]]).reshape(-1, 3)
-    width = 1.0 if is_protein else 0.25 if curves else 0.4
-    widths = width * np.where(halves[:, 0] == halves[:, 1], 1 if curves else 1.7, 1)
-    ends = np.stack([xyz[halves[:, 0]], xyz[halves].mean(axis=1) + 1e-3], axis=1)
-    if is_protein and len(ends):  # in front, since where a ligand lies is what the picture is for
-        ends[..., 2] += xyz[:, 2].max() - ends[..., 2].min()
-    ends, colours, widths = map(np.concatenate, zip(*parts, (ends, colours, widths), strict=True))
+    own, other = np.concatenate([bonds, bonds[:, ::-1], np.column_stack([heavy, heavy])]).T  # half bonds, and balls
+    ends = np.stack([xyz[own], (xyz[own] + xyz[other]) / 2 + 1e-3], axis=1)
+    colours = to_rgba_array([_ELEMENTS.get(each, _OTHER_ELEMENT) for each in elements[own]])[:, :3]
+    widths = width * np.where(own == other, 1.4, 1)
+    ends, colours, widths = map(np.concatenate, zip(chain, (ends, colours, widths), strict=True))
+    if ligand:
+        marked = np.concatenate([np.zeros(len(chain[0]), bool), in_ligand[own]])
+        colours = np.where(marked[:, None], to_rgb(_LIGAND), 0.35 + 0.65 * colours)
+        widths[marked] = np.maximum(widths[marked], 1.3)
+        ends[marked, :, 2] = xyz[:, 2].max()  # in front, also when it is buried
     return ends, colours, widths
+
+
+def _side_on(xyz: np.ndarray, in_ligand: np.ndarray) -> np.ndarray:
+    """Turned as little as puts the ligand level with the receptor, or one that is far in front would look bound."""
+    xyz = xyz - xyz[~in_ligand].mean(axis=0)
+    closest = xyz[in_ligand][KDTree(xyz[~in_ligand]).query(xyz[in_ligand])[0].argmin()] + 1e-6
+    return Rotation.align_vectors(closest * [1, 1, 0], closest)[0].apply(xyz)
 
 
 def _smooth(trace: np.ndarray) -> np.ndarray:
