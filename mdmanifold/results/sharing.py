@@ -15,6 +15,7 @@ from mdmanifold.export.report.finding import Finding, Numbers, State
 from mdmanifold.export.viewer_frames import choose_frames
 from mdmanifold.formats.outputs import Destination, claim, writing
 from mdmanifold.results.explanation import Explanation
+from mdmanifold.results.kinetics import Kinetics
 from mdmanifold.results.quality import Quality
 from mdmanifold.results.states.basins import Basins
 from mdmanifold.results.states.tables import Basin, Share, population_text, system_tables
@@ -136,7 +137,7 @@ def _finding(analysis: Analysis) -> Finding:
         states=[_state(basins, basin) for basin in basins],
         verdict=basins.verdict,
         converged=basins.converged,
-        notes=[*_largest_shifts(basins), *basins.notes],
+        notes=[*_largest_shifts(basins), *basins.notes, *_doubts(moving)],
         networks=[each.plot_network for each in moving],
         comparison=comparison,
         tables=[
@@ -160,6 +161,13 @@ def _largest_shifts(basins: Basins) -> Iterator[str]:
         yield f"From {first} to {system}, the populations that change most: {'; '.join(changes)}."
 
 
+def _doubts(kinetics: list[Kinetics]) -> Iterator[str]:
+    """On the times of systems that do not pass the Chapman-Kolmogorov test."""
+    for each in (each for each in kinetics if not each.markovian):
+        for note in (note for listing in each.listings() for note in listing.notes[-1:]):
+            yield f"On the rates{f' of {each.system}' * bool(each.system)}: {note}"
+
+
 def _state(basins: Basins, basin: Basin) -> State:
     shares = {share.system: share for share in basins.systems if share.basin == basin.number}
     trait = basins.analysis.descriptions.traits[basin.number - 1]
@@ -171,6 +179,8 @@ def _state(basins: Basins, basin: Basin) -> State:
 
 
 def _numbers(basins: Basins, system: str, of: Basin | Share) -> Numbers:
+    if not of.population:
+        return Numbers()
     population, energy = population_text(of), with_error(of.delta_f or 0, of.delta_f_error)
     kinetics = basins.kinetics.get(system) if len(basins) > 1 else None
     return Numbers(

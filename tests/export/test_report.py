@@ -102,6 +102,16 @@ def test_each_pose_has_its_contacts_and_shows_its_ligand(tmp_path):
         assert (np.abs(pixels - [0.85, 0.1, 0.6]).max(axis=2) < 0.03).sum() > 100
 
 
+def test_doubts_about_the_rates_are_part_of_the_finding(tmp_path):
+    random = np.random.default_rng(0)
+    hidden = np.resize(np.repeat([True, False], 1000), 20_000)  # while it lasts, the first basin is never left
+    labels = np.cumsum(random.random(len(hidden)) < 0.1) % 2
+    for name, states, doubted in ("markov", labels, False), ("hidden", labels * hidden, True):
+        result = mm.embed(8 * states[:, None] + random.normal(size=(len(states), 2)), method="pca")
+        finding = part_of(result.report(tmp_path / f"{name}.html"), "finding")
+        assert ("Chapman-Kolmogorov test fails" in finding) == doubted
+
+
 @pytest.mark.parametrize("method", ["sketchmap", "isomap", "polypca", "tica"])
 def test_every_method_has_its_paragraph(method):
     result = mm.embed(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=0), method=method)

@@ -33,7 +33,9 @@ def report_page(
 ) -> str:
     subject = analysis.map_subject
     record, origin, clean = subject.record, subject.origin, WithoutFolders(subject)
-    finding = replace(finding, verdict=list(map(clean, finding.verdict)), notes=list(map(clean, finding.notes)))
+    finding = replace(
+        finding, verdict=list(map(clean, finding.verdict)), notes=list(map(clean, [*finding.notes, *subject.notes]))
+    )
 
     def tables(listings: Sequence[Listing]) -> str:
         return wrapping(*(table(replace(each, notes=list(map(clean, each.notes)))) for each in listings))
@@ -65,16 +67,11 @@ def report_page(
             text("p", clean(methods)),
             paragraphs((f"[{number}] {each}" for number, each in enumerate(references, 1)), "reference"),
         ),
-        section("input", "What was done to the input", _list(map(clean, [*record.notes, *subject.notes]))),
+        section("input", "What was done to the input", _list(map(clean, record.notes))),
     ]
     systems, runs = list(origin.systems()), counted(len(origin.run_spans()), "run")
     sample = f"It shows {len(shown.rows):,} frames, and rare ones by preference." * (len(shown.rows) < len(record.cv))
-    numbers = [
-        each
-        for state, seen in zip(finding.states, shown.typical, strict=True)
-        for system, each in state.numbers.items()
-        if system in seen
-    ]
+    numbers = [each for state in finding.states for each in state.numbers.values()]
     words = {
         "title": f"{METHODS[record.model.method].title} of {abridged(origin.short_names, 4)}",
         "subtitle": f"{len(record.cv):,} frames from {runs}" + f" of {abridged(systems, 6)}" * any(systems),

@@ -14,9 +14,9 @@ Plot = Callable[[Any], object]
 class Numbers:
     """Of one basin in one system, as they are printed. Empty where they do not apply."""
 
-    population: str
-    free_energy: str
-    lifetime: str
+    population: str = ""
+    free_energy: str = ""
+    lifetime: str = ""
 
 
 @dataclass(frozen=True)

@@ -131,11 +131,11 @@ class FrameMap {
     const [[left, right], [bottom, top]] = this.ends;
     this.frame.replaceChildren();
     let path = `M${left},${top}H${right}V${bottom}H${left}Z`;
-    for (const tick of ticks(this.ranges[0], Math.max(4, width / 100))) {
+    for (const tick of ticks(this.ranges[0], Math.max(5, width / 100))) {
       path += `M${this.pixel(0, tick)},${bottom}v4`;
       shape(this.frame, "text", { x: this.pixel(0, tick), y: bottom + 13 }, tick);
     }
-    for (const tick of ticks(this.ranges[1], Math.max(4, height / 80))) {
+    for (const tick of ticks(this.ranges[1], Math.max(5, height / 80))) {
       path += `M${left},${this.pixel(1, tick)}h-4`;
       shape(this.frame, "text", { transform: `translate(${left - 13},${this.pixel(1, tick)})rotate(-90)` }, tick);
     }

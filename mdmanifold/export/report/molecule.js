@@ -16,15 +16,15 @@ class Molecule {
     const molecule = this.frames.molecules[this.frames.moleculeOf[index]];
     const positions = this.positions(index);
     const balls = { stick: { radius: 0.17 }, sphere: { scale: 0.24 } };
+    const rainbow = { colorscheme: { prop: "index", gradient: "roygb", min: molecule.size, max: 0 } };
     this.viewer.removeAllModels();
     if (molecule.bonds) {
       this.viewer.addModel().addAtoms(beads(molecule, positions));
-      const colorscheme = { prop: "resi", gradient: "roygb", min: molecule.size, max: 0 };
-      this.viewer.setStyle({}, { stick: { radius: 0.6, colorscheme }, sphere: { radius: 0.8, colorscheme } });
+      this.viewer.setStyle({}, { stick: { radius: 0.6, ...rainbow }, sphere: { radius: 0.8, ...rainbow } });
     } else {
       this.viewer.addModel(asPdb(molecule, positions), "pdb", { keepH: true });
       this.viewer.setStyle({}, balls);
-      if (molecule.hetatom && !asAtoms) this.viewer.setStyle({ hetflag: false }, { cartoon: { color: "spectrum" } });
+      if (molecule.hetatom && !asAtoms) this.viewer.setStyle({ hetflag: false }, { cartoon: rainbow });
     }
     const colorscheme = "magentaCarbon";
     const radius = molecule.bonds ? 1 : 0.45;
@@ -48,7 +48,7 @@ class Molecule {
 }
 
 function beads({ bonds }, positions) {
-  const atoms = positions.map(([x, y, z], resi) => ({ x, y, z, resi, index: resi, elem: "C", bonds: [], bondOrder: [] }));
+  const atoms = positions.map(([x, y, z], index) => ({ x, y, z, index, elem: "C", bonds: [], bondOrder: [] }));
   for (const [one, other] of bonds.flatMap(([a, b]) => [[a, b], [b, a]])) {
     atoms[one].bonds.push(other);
     atoms[one].bondOrder.push(1);

@@ -72,6 +72,6 @@ def _card(basin: int, state: State, shown: ShownFrames, colour: str, ink: str) -
         parts += [text("h4", system)] * (len(state.numbers) > 1)
         pairs = {"Population": each.population, "Lifetime": each.lifetime}
         rows = [element("div", text("dt", name), text("dd", value)) for name, value in pairs.items() if value]
-        parts.append(element("dl", *rows) if system in typical else text("p", "never there", "note"))
+        parts.append(element("dl", *rows) if rows else text("p", "never there", "note"))
     parts.append(paragraphs(state.details, "note"))
     return element("article", *parts, style=f"border-top-color:{colour}")
