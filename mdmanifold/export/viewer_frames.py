@@ -22,6 +22,7 @@ _MOST_FRAMES = 4000
 _CELLS = 64
 _BATCH_ATOMS = 5_000_000
 _MOST_FEATURES = 6
+_RESERVED = "basin", "state", "system", "file", LOCAL_ENERGY
 _OUTLYING = 0.005  # of the frames, at each end of a colour scale
 
 
@@ -54,7 +55,9 @@ def choose_frames(analysis: Analysis, features: list[str], budget: int) -> Shown
         for batch in spans(len(ascending), max(1, _BATCH_ATOMS // solute_size)):
             xyz.update(zip(ascending[batch], 10 * subject.structures(ascending[batch]).xyz[:, atoms], strict=True))
 
-    axes = [Feature(c.name, values, c.unit) for c, values in zip(plane.coordinates, plane.points[rows].T, strict=True)]
+    # A table's column may be called like one of our own properties.
+    names = [f"{c.name} (column)" if c.name in _RESERVED else c.name for c in plane.coordinates]
+    axes = list(map(Feature, names, plane.points[rows].T, (c.unit for c in plane.coordinates)))
     own = [
         Feature(name, values, record.cv_unit) for name, values in zip(record.cv_names, record.cv[rows].T, strict=True)
     ]

@@ -159,6 +159,8 @@ def _largest_shifts(basins: Basins) -> Iterator[str]:
             for each in shares[:3]
         )
         yield f"From {first} to {system}, the populations that change most: {'; '.join(changes)}."
+        if any(each.shift_error is None for each in shares[:3]):
+            yield "A change that is not determined may only show where the runs were started."
 
 
 def _doubts(kinetics: list[Kinetics]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import mdtraj as md
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 from scipy.spatial.distance import cdist
@@ -83,6 +84,13 @@ def test_the_users_states_and_axes_are_those_of_the_page(two_runs, tmp_path):
     page = two_runs.report(tmp_path / "page.html", columns="phi", state=states)
     assert re.search("left.*Population.*phi ALA2 < 0°.*right", part_of(page, "finding"))
     assert [axis["title"][:8] for axis in frames_in(page)["axes"]] == ["phi ALA2", "Local fr"]
+
+
+def test_a_column_may_be_called_basin(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["basin", "<b>$x$"])
+    frames = frames_in(mm.embed(table, method="pca").report(tmp_path / "page.html", columns="basin,<b>$x$"))
+    assert set(frames["basin"]) == {0}
+    assert [axis["title"] for axis in frames["axes"]] == ["basin (column)", "<b>$x$"]
 
 
 def test_each_pose_has_its_contacts_and_shows_its_ligand(tmp_path):
