@@ -44,7 +44,7 @@ class Tab:
         return self.js(
             """selector => {
                 const node = document.querySelector(selector);
-                node.scrollIntoView({ block: "end" });
+                (node.closest("svg") ?? node).scrollIntoView({ block: "end" });
                 const box = node.getBoundingClientRect();
                 return [box.left + box.width / 2, box.top + box.height / 2];
             }""",

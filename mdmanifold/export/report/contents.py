@@ -74,7 +74,7 @@ def report_page(
     numbers = [each for state in finding.states for each in state.numbers.values()]
     words = {
         "title": f"{METHODS[record.model.method].title} of {abridged(origin.short_names, 4)}",
-        "subtitle": f"{len(record.cv):,} frames from {runs}" + f" of {abridged(systems, 6)}" * any(systems),
+        "subtitle": f"{counted(len(record.cv), 'frame')} from {runs}" + f" of {abridged(systems, 6)}" * any(systems),
         "guide": f"Click on a point to see its frame. {_LAYOUT * (shown.axes[0] == 'map1')} {sample}",
         "energies": " ".join(energies + [_APART] * any(each.free_energy == NOT_DETERMINED for each in numbers)),
     }
