@@ -15,9 +15,9 @@ from mdmanifold.export.report.finding import Finding, Numbers, State
 from mdmanifold.export.viewer_frames import choose_frames
 from mdmanifold.formats.outputs import Destination, claim, writing
 from mdmanifold.results.explanation import Explanation
-from mdmanifold.results.kinetics import Kinetics
 from mdmanifold.results.quality import Quality
 from mdmanifold.results.states.basins import Basins
+from mdmanifold.results.states.kinetics import Kinetics
 from mdmanifold.results.states.tables import Basin, Share, population_text, system_tables
 from mdmanifold.views.listing import NOT_DETERMINED, Listing, with_error, with_time_error
 from mdmanifold.workflow.analysis import Analysis
