@@ -106,12 +106,58 @@ def test_lingering_on_a_boundary_is_no_transition():
     assert np.count_nonzero(np.diff(labels)) == 19 and adjusted_rand_score(labels, truth) > 0.99
 
 
+def _changes(labels):
+    return np.count_nonzero(np.diff(labels))
+
+
+def _jumps(rng, lifetimes, visits):
+    """A chain that leaves each state for any other."""
+    order = np.cumsum(rng.integers(1, len(lifetimes), visits)) % len(lifetimes)
+    return order.repeat(rng.geometric(1 / np.array(lifetimes)[order]))
+
+
+def test_the_tail_of_a_broad_state_makes_no_transitions():
+    rng = np.random.default_rng(0)
+    truth = _jumps(rng, (100, 300), 100)
+    labels = mm.free_energy(rng.normal(8 * truth, 1 + 2 * truth)[:, None]).basins().labels
+    assert _changes(labels) == pytest.approx(_changes(truth), rel=0.1)
+
+
+def test_brief_stays_count_where_they_are_usual():
+    rng = np.random.default_rng(0)
+    truth = _jumps(rng, (3, 60), 400)
+    assert _changes(mm.free_energy(rng.normal(20 * truth)[:, None]).basins().labels) == pytest.approx(399, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_state_between_close_neighbours_has_a_core(seed):
+    rng = np.random.default_rng(seed)
+    truth = _jumps(rng, (20, 40, 80), 180)
+    labels = mm.free_energy(rng.normal(5 * truth)[:, None]).basins().labels
+    assert _changes(labels) == pytest.approx(_changes(truth), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_brief_stay_beyond_a_leap_is_a_state(seed):
+    points = correlated(np.random.default_rng(seed), 4000, 3, 0.72)
+    points[2000:2012, 2] += 20
+    assert len(mm.embed(points).basins()) == 2
+
+
+def test_the_corners_of_binary_contacts_are_no_states():
+    rng = np.random.default_rng(0)
+    truth = _jumps(rng, (30, 60), 80)
+    assert len(mm.embed(1.0 * (rng.random((4000, 6)) < 0.3)).basins()) == 1
+    for contacts in rng.random((len(truth), 20)) < 0.1 + 0.8 * truth[:, None], truth[:, None]:
+        assert adjusted_rand_score(mm.embed(1.0 * contacts).basins().labels, truth) > 0.98
+
+
 def test_the_committor_is_the_summed_resistance():
     rng = np.random.default_rng(0)
     labels = (rng.random(200_000) < 0.3) * 1
     points, cell = rng.normal(4 * labels)[:, None], np.zeros(len(labels), int)
     places = np.linspace(0, 4, 401)
-    test = ValleyTest(points, np.ones(len(labels)), cell, 0.4, cell, np.empty((len(cell), 0)))
+    test = ValleyTest(points, np.ones(len(labels)), cell, 0.4, cell, cell, np.empty((len(cell), 0)))
     found = assign(test, labels, np.ones((1, 2), bool), places[:, None], cell[:401])
     resistance = np.cumsum(1 / (0.7 * norm.pdf(places) + 0.3 * norm.pdf(places - 4)))
     ahead = np.where(found.state, found.committor, 1 - found.committor)

@@ -7,10 +7,11 @@ import numpy as np
 from mdmanifold.errors import InputError
 from mdmanifold.options.landscape import BasinOptions
 from mdmanifold.parallel import single_threaded_blas
-from mdmanifold.states.cores import core_to_core, find_cores
+from mdmanifold.states.cores import core_to_core, find_cores, without_brushes
 from mdmanifold.states.finder.boundaries import Assignment, assign
 from mdmanifold.states.finder.cells import Cells, divide
 from mdmanifold.states.finder.hierarchy import Hierarchy, Node
+from mdmanifold.states.finder.lattice import off_lattice
 from mdmanifold.states.finder.valleys import SIGNIFICANT, ValleyTest
 from mdmanifold.states.states import States
 from mdmanifold.weights.ensemble import Ensemble
@@ -32,10 +33,15 @@ def find_states(
     if options.count is not None and not (isinstance(options.count, Integral) and options.count > 0):
         raise InputError(f"--count is {options.count}. Give a number of states, 1 or more.")
     with single_threaded_blas():
-        cells = divide(points, ensemble.weights)
+        spread = off_lattice(points)
+        cells = divide(spread, ensemble.weights)
         cell, weights = cells.of_row[cells.sample], cells.sample_weights
-        noise = ensemble.strata(cells.sample), ensemble.weight_errors(cells.sample)
-        test = ValleyTest(points[cells.sample], weights, cell, options.min_depth, *noise)
+        noise = (
+            ensemble.origin.run_of(cells.sample),
+            ensemble.strata(cells.sample),
+            ensemble.weight_errors(cells.sample),
+        )
+        test = ValleyTest(spread[cells.sample], weights, cell, options.min_depth, *noise)
         hierarchy = Hierarchy(test, cells.touching)
         nodes = hierarchy.candidates()
         for bends in False, True:
@@ -43,12 +49,13 @@ def find_states(
                 drawn = _drawn(test, cells, nodes, test.points, cell).state
                 nodes = hierarchy.confirmed(nodes, [np.flatnonzero(drawn == n) for n in range(len(nodes))], bends)
         if witness is not None and options.count is None:
-            linear = ValleyTest(witness[cells.sample], weights, cell, options.min_depth, *noise)
+            linear = ValleyTest(off_lattice(witness)[cells.sample], weights, cell, options.min_depth, *noise)
             nodes = Hierarchy(linear, cells.touching).confirmed(nodes, [node.group.rows for node in nodes])
         certain = len(nodes)
         nodes = hierarchy.cut(nodes, options.count or certain)
         found = _drawn(test, cells, nodes, points, cells.of_row)
-    in_core = find_cores(*found, ensemble.origin.run_starts)
+    starts = ensemble.origin.run_starts
+    in_core = without_brushes(found.state, find_cores(*found, starts), starts)
     in_core |= (np.bincount(found.state, ensemble.weights * in_core) == 0)[found.state]  # or that state would vanish
     labels = found.state if ensemble.given is not None else core_to_core(found.state, in_core, ensemble.runs)
     order = np.argsort(-np.bincount(labels, ensemble.weights), kind="stable")
@@ -56,7 +63,8 @@ def find_states(
     method = (
         f"States were found in {where}: k-means cells were joined unless the density along Fisher's axis between them "
         f"had a valley at least {options.min_depth:g} kT deep and {SIGNIFICANT:g} standard errors beyond the noise of "
-        "correlated frames. Boundaries lie where the committor along that axis is 1/2."
+        "correlated frames. Boundaries lie where the committor along that axis is 1/2. Transitions were counted from "
+        "core to core, with dynamical coring of up to 4 frames."
     )
     method += f" That hierarchy was cut at {options.count} states." * (options.count is not None)
     notes = [f"Valleys set only {certain} of these states apart; --count made the rest."] * (len(nodes) > certain)

@@ -60,7 +60,7 @@ def _evidence(states: States, knot: np.ndarray, rest: np.ndarray, min_depth: flo
     rows = np.union1d(*sides)
     in_rest = np.isin(rows, sides[1])
     weights = ensemble.weights[rows] * np.where(in_rest, len(rest) / len(sides[1]), len(knot) / len(sides[0]))
-    noise = ensemble.strata(rows), ensemble.weight_errors(rows)
+    noise = ensemble.origin.run_of(rows), ensemble.strata(rows), ensemble.weight_errors(rows)
     test = ValleyTest(states.points[rows], weights, in_rest.astype(int), min_depth, *noise)
     return test.evidence(test.cells[0], test.cells[1])
 

@@ -54,7 +54,7 @@ class Group:
 
 
 class ValleyTest:
-    """`strata` and `errors` are as `Ensemble.strata` and `Ensemble.weight_errors` give them."""
+    """Per point: `runs` numbers its run; `strata` and `errors` are as `Ensemble.strata` and `weight_errors` give."""
 
     def __init__(
         self,
@@ -62,10 +62,11 @@ class ValleyTest:
         weights: np.ndarray,
         cell: np.ndarray,
         min_depth: float,
+        runs: np.ndarray,
         strata: np.ndarray,
         errors: np.ndarray,
     ) -> None:
-        self._strata, self._errors = strata, errors
+        self._runs, self._strata, self._errors = runs, strata, errors
         self.points, self.weights, self._least_ratio = points.astype(float), weights, np.exp(min_depth)
         self.cells = {index: self.group(np.flatnonzero(cell == index)) for index in np.unique(cell).tolist()}
         variances = self.points.var(axis=0)
@@ -118,7 +119,9 @@ class ValleyTest:
         ]
         errors = np.reshape([np.bincount(bins, weights * e, _BINS + 2) for e in self._errors[rows].T], (-1, _BINS + 2))
         errors = _WINDOWS @ errors.T / np.maximum(mass, 1e-300)[:, None]
-        return self._best_valley(mass, squares, inefficiencies, ceilings, errors)[0]
+        follows = (np.diff(rows[order]) == 1) & (np.diff(self._runs[rows[order]]) == 0)
+        leap = min(at_most, _leap(along[order] - middle, follows))
+        return max(self._best_valley(mass, squares, inefficiencies, ceilings, errors)[0], leap)
 
     def _best_valley(
         self,
@@ -173,6 +176,21 @@ def _inefficiencies(distances: np.ndarray, strata: np.ndarray, reach: np.ndarray
         means = np.bincount(own, series) / np.maximum(np.bincount(own), 1)
         found[reach <= limit] = statistical_inefficiency(series - means[own]) if len(series) else 1
     return found
+
+
+def _leap(places: np.ndarray, follows: np.ndarray) -> float:
+    """The width of the empty gap at 0, in usual steps, if a run crossed it. `follows` marks the steps that were taken.
+
+    Slow motion makes valleys by chance, but leaves frames all along its way. So a gap that was leapt is real, however
+    correlated the frames of a brief stay beyond it are.
+    """
+    beyond, steps = places > 0, np.diff(places)
+    crossing = np.diff(beyond)
+    within = [steps[follows & ~crossing & (beyond[1:] == side)] for side in (False, True)]
+    if not (follows & crossing).any() or not all(map(len, within)):
+        return 0.0
+    usual = max(np.mean(each**2) for each in within) ** 0.5
+    return (places[beyond].min() - places[~beyond].max()) / (usual + 1e-300)
 
 
 def _narrowest_section(points: np.ndarray, weights: np.ndarray, pass_: np.ndarray, step: np.ndarray) -> float:
