@@ -10,10 +10,27 @@ from mdmanifold.frames.tables.table import Table
 from mdmanifold.options.bias import BiasOptions
 from mdmanifold.options.energy import EnergyOptions
 from mdmanifold.record import Origin, Weights
+from mdmanifold.weights.bias import column_words
 from mdmanifold.weights.opening import open_weights, weigh
 from mdmanifold.weights.source import Coverage, WeightSource
 from mdmanifold.weights.suspicion import neighbours, records, restraints
 from mdmanifold.weights.tables.columns import certain_biases, certain_weights, holds_hills
+from mdmanifold.weights.tables.companions import are_tables
+
+
+def features_beside_weights(options: BiasOptions, inputs: Sequence[Any]) -> list[str] | None:
+    """The input tables' features, less those that the options name as a bias, weight or energy. None if none is."""
+    sources = (
+        (options.bias_column, options.bias if options.boost is None else options.boost),
+        (options.weight_column, options.weights),
+        (options.energy_column, options.energy),
+    )
+    named = [column_words(column) for column, file in sources if column is not None and file is None]
+    if not (named and are_tables(inputs) and (table := records.read_quietly(inputs[0]))):
+        return None
+    weighing = [name for words in named for name in table.pick(words)]
+    features = [name for name in table.features if name not in weighing]
+    return features if 0 < len(features) < len(table.features) else None
 
 
 class Weighing(NamedTuple):

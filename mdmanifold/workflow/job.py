@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -19,7 +20,7 @@ from mdmanifold.options.run import RunOptions
 from mdmanifold.parallel import using_threads
 from mdmanifold.progress import showing_progress
 from mdmanifold.weights.multistate.temperatures import wanted_energy
-from mdmanifold.weights.weighing import Weigher, Weighing
+from mdmanifold.weights.weighing import Weigher, Weighing, features_beside_weights
 from mdmanifold.workflow.reading import ReadRows
 
 __all__ = ["Job", "Weighing"]
@@ -38,6 +39,9 @@ class Job:
 
     def __init__(self, inputs: Any, options: Options, stated: EnergyOptions | None = None) -> None:
         options = options.replaced(wanted_energy(options[BiasOptions], options[EnergyOptions]))
+        if stated is None and options[InputOptions].columns is None:  # a saved map's columns are settled
+            features: Any = features_beside_weights(options[BiasOptions], as_list(inputs))
+            options = options.replaced(replace(options[InputOptions], columns=features))
         self.inputs, self.reading, self.run = as_list(inputs), options[InputOptions], options[RunOptions]
         self.settings = options.settings(InputOptions, EnergyOptions, BiasOptions)
         if is_path(self.reading.reference):  # rmsd and q may be asked for later, from another folder

@@ -294,3 +294,13 @@ def test_a_temperature_that_may_be_celsius_is_refused():
         mm.free_energy(x, temperature=37)
     warm, cold = mm.free_energy(x, temperature=310.15), mm.free_energy(x, kt=0.307635)
     assert warm.at([[1.5]]) / cold.at([[1.5]]) == pytest.approx(310.15 / 37, rel=1e-4)
+
+
+@pytest.mark.parametrize("header, column", [("x y V", "V"), ("", "3")])
+def test_a_column_named_as_the_bias_is_not_mapped_too(tmp_path, header, column):
+    values = np.random.default_rng(0).normal(size=(600, 3))
+    np.savetxt(path := tmp_path / "table.dat", values, header=header)
+    options = {"method": "pca", "bias_column": column, "temperature": 300}
+    saved = mm.load(mm.embed(path, **options).save(tmp_path / "cv.h5"))
+    np.testing.assert_allclose(saved.cv, mm.embed(path, columns="1,2", **options).cv, atol=1e-6)
+    np.testing.assert_allclose(saved.feature("y" if header else "column 2"), values[:, 1], atol=1e-6)
