@@ -99,7 +99,7 @@ class KineticMap(Embedding):
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
         linear = fit_linear_stage(rows, weights, self.distance, self.standardize, self.lag, self.n_components)
-        self.projection_, self.lag_ = linear.projection.to_tree(), int(linear.lag)
+        self.projection_, self.lag_, self.stretch_ = linear.projection.to_tree(), int(linear.lag), linear.stretch
         asked = int({"auto": _LANDMARKS, "all": DEFAULT_COUNT}.get(str(self.n_landmarks), self.n_landmarks))
         count = min(asked, DEFAULT_COUNT, max(len(linear.points) // _POINTS_PER_LANDMARK, 2))
         basis = WalkBasis.covering(linear.points, count, rng)
@@ -157,7 +157,8 @@ class KineticMap(Embedding):
 
     def _space(self) -> SpaceOfRows | None:
         projection = LinearCoordinates.from_tree(self.projection_)
-        return projection.dithered if projection.features.steps.any() else None
+        stretched = LinearCoordinates(projection.features, self.stretch_.T @ projection.axes)
+        return stretched.dithered if projection.features.steps.any() else None
 
     def place(self, data: np.ndarray) -> Placement:
         (projection, basis), count = self._parts, len(self.landmarks_)
@@ -168,7 +169,8 @@ class KineticMap(Embedding):
         if len(self.geometry_):
             cv = np.hstack([cv, Block.of(np.hstack([slow, space])).times(self.geometry_) - self.offset_])
         outside = (lengths > self.reach_[0]) | (gaps > self.reach_[1])
-        return Placement(cv, gaps, outside, space, slow.astype(np.float32), layout.astype(np.float32))
+        stretched = Block.of(space).times(self.stretch_.T).astype(np.float32, copy=False)
+        return Placement(cv, gaps, outside, stretched, slow.astype(np.float32), layout.astype(np.float32))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_parts"}

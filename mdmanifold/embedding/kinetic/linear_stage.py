@@ -12,6 +12,7 @@ from mdmanifold.distances.mapped import MappedRows, gather
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import ArrayRows, Rows
 from mdmanifold.embedding.estimator import fixed_signs
+from mdmanifold.embedding.kinetic.gaps import gap_stretch
 from mdmanifold.embedding.kinetic.pairs import Pairs
 from mdmanifold.embedding.kinetic.variational import RESOLVED, held_out, resolved
 from mdmanifold.embedding.linear.moments import principal_axes
@@ -43,6 +44,8 @@ class LinearStage:
     """Among the points."""
     longest: float
     """The greatest length of their features."""
+    stretch: np.ndarray
+    """From the projection to the space in which states are sought."""
 
 
 def fit_linear_stage(
@@ -84,13 +87,16 @@ def fit_linear_stage(
 
     folds = pairs.folds(ArrayRows(values), np.asarray)
     correlations, slow, _ = resolved(folds, pairs.independent, MOST_SLOW, _RIDGE)
-    rest = leftover_axes(reduce(add, folds).instant, slow, max(dimensions, DIMENSIONS) - len(correlations))
+    covariance = reduce(add, folds).instant
+    rest = leftover_axes(covariance, slow, max(dimensions, DIMENSIONS) - len(correlations))
     axes = np.hstack([slow * correlations**2, rest])
     points = values @ axes.astype(np.float32)
     signs = fixed_signs(points - np.average(points, 0, point_weights), point_weights)
     projection = LinearCoordinates(features, (axes * signs).T @ reduction.axes)
     points *= signs
-    return LinearStage(projection, len(correlations), lag, points, point_weights, pairs, float(lengths.max()))
+    leading = principal_axes(covariance, 1e-6)[1][:, :DIMENSIONS].astype(np.float32)
+    stretch = gap_stretch(points, len(correlations), values @ leading)
+    return LinearStage(projection, len(correlations), lag, points, point_weights, pairs, float(lengths.max()), stretch)
 
 
 def leftover_axes(covariance: np.ndarray, taken: np.ndarray, count: int) -> np.ndarray:

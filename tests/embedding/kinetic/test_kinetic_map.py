@@ -152,3 +152,25 @@ def test_folding_stays_slower_than_by_tica_on_held_out_frames(data):
         slow = fitted(frames.xyz[half], runs)[0].place(frames.xyz[~half]).slow
         (tica := mm.TICA(5, lag=2)).embed_rows(ArrayRows(distances[half], runs))
         assert slow.shape[1] >= 5 and score(slow[:, :5]) > score(tica.transform(distances[~half])) + 0.15
+
+
+def fast_states_among_slow_motions(rng, columns, separation):
+    state = np.repeat(rng.integers(2, size=1500), 4)
+    data = relaxing(rng, len(state), 30, columns=columns)
+    data[:, -1] = rng.normal(size=len(state)) + separation * state
+    return data, state
+
+
+@pytest.mark.parametrize("columns", [10, 20])
+def test_states_are_found_that_exchange_faster_than_many_gaussian_motions(rng, columns):
+    data, state = fast_states_among_slow_motions(rng, columns, 10)
+    basins = mm.embed(data, method="kinetic").basins()
+    assert len(basins) == 2 and correlation(basins.labels, state) > 0.99
+    assert len(mm.embed(fast_states_among_slow_motions(rng, columns, 0)[0], method="kinetic").basins()) == 1
+
+
+def test_a_fast_gap_is_not_stretched_beside_a_slow_one(rng):
+    data, _ = fast_states_among_slow_motions(rng, 20, 10)
+    assert np.linalg.norm(fitted(data)[0].stretch_, 2) > 3
+    data[:, 0] = rng.normal(size=len(data)) + 12 * (np.arange(len(data)) // 500 % 2)
+    np.testing.assert_array_equal(fitted(data)[0].stretch_, np.eye(12))
