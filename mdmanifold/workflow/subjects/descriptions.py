@@ -23,6 +23,9 @@ _SAMPLED, _FEWEST, _MOST = 1000, 24, 200
 """Frames in all, and of each state."""
 _MOSTLY = 0.5**0.5
 """The correlation ratio at which a feature accounts for half of a variance."""
+_SHORTLIST, _STEPS = 20, 32
+_STEADY = 0.9
+"""The share of that ratio which a curve must reach that only rises, or only falls."""
 _MERITS = {"contacts": 0.85, "distances": 0.85}
 """The best of thousands of pairs is partly luck, and says less than a torsion or the size of the molecule."""
 
@@ -89,20 +92,23 @@ class Descriptions:
 
     @cached_property
     def follows(self) -> dict[str, str]:
-        """For each of a map's own coordinates on the surface: the feature that it mostly follows, if there is one."""
+        """For each of a map's own coordinates on the surface: a feature with which it rises or falls, if any."""
         subject, states = self._subject, self._states
         if subject.shows_observables or not self._candidates:
             return {}
         rows, sizes = np.concatenate(self._samples), np.array([len(rows) for rows in self._samples])
         labels, shares = states.labels[rows], np.bincount(states.labels, states.ensemble.weights)
         evidence = Evidence(rows, (shares / sizes)[labels], subject.ensemble.points[rows].astype(float), labels)
-        names, scores = list[str](), []
+        scores: dict[str, dict[str, float]] = {}
         for features, values in self._candidates:
             found = associate(evidence, values, features.periods, features.least_range, []).coordinates
-            names += features.names
-            scores.append(np.where(found >= _MOSTLY, found * _MERITS.get(features.kind, 1.0), 0))
-        pairs = zip(subject.ensemble.coordinates, np.hstack(scores), strict=True)
-        return {coordinate.name: names[own.argmax()] for coordinate, own in pairs if own.any()}
+            for coordinate, cv, ratios in zip(subject.ensemble.coordinates, evidence.cv.T, found, strict=True):
+                for i in np.argsort(-ratios, kind="stable")[: min(np.count_nonzero(ratios >= _MOSTLY), _SHORTLIST)]:
+                    steady, straight = _trends(cv, values[:, i], features.periods[i], evidence.weights)
+                    if steady >= _STEADY * ratios[i]:
+                        score = (steady + straight) * _MERITS.get(features.kind, 1.0)
+                        scores.setdefault(coordinate.name, {})[features.names[i]] = score
+        return {name: max(own, key=own.__getitem__) for name, own in scores.items()}
 
     @cached_property
     def _candidates(self) -> list[Sampled]:
@@ -151,6 +157,26 @@ def in_words(value: float, unit: str, width: float | None = None) -> str:
         *([] if width is None else [format(scale * width, digits.replace("3", "2"))]),
     ]
     return " ± ".join(shown) + suffix.rstrip()
+
+
+def _trends(cv: np.ndarray, feature: np.ndarray, period: float, weights: np.ndarray) -> tuple[float, float]:
+    """The correlations of `cv` with a monotonic curve through its means along a feature, and with a straight line.
+
+    An angle is cut open at its widest gap.
+    """
+    if period:
+        around = np.sort(feature % period)
+        gaps = np.diff(around, append=around[0] + period)
+        feature = (feature - (around + gaps / 2)[gaps.argmax()]) % period
+    order = np.argsort(feature)
+    order = order[weights[order] > 0]
+    cv, feature, weights = cv[order], feature[order], weights[order]
+    step = np.arange(len(cv)) * min(_STEPS, len(cv)) // len(cv)
+    means = np.bincount(step, weights * cv) / np.bincount(step, weights)
+    fits = [(np.maximum.accumulate(m) + np.minimum.accumulate(m[::-1])[::-1])[step] for m in (means, -means)]
+    spread = np.cov([cv, *fits, feature], aweights=weights)
+    rising, falling, straight = abs(spread[0, 1:]) / np.sqrt(spread[0, 0] * np.diag(spread)[1:] + 1e-300)
+    return max(rising, falling), straight
 
 
 def _touched(shares: dict[str, float]) -> str:

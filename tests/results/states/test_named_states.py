@@ -9,6 +9,7 @@ import pytest
 import mdmanifold as mm
 from mdmanifold.cli.app import run
 from mdmanifold.errors import InputError
+from tests.support.series import correlation, relaxing
 
 STEP = 2.0
 ENDS = {"left": "x < -0.8", "right": "x > 0.8"}
@@ -208,6 +209,13 @@ def test_a_coordinate_is_said_to_follow_a_feature_only_if_it_does(ala2):
     rng = np.random.default_rng(0)
     shared = rng.normal(size=(3000, 1)) * 0.4 + rng.normal(size=(3000, 40))
     assert mm.embed(shared, method="pca").free_energy().analysis.follows == {}
+
+
+def test_a_coordinate_does_not_follow_a_feature_in_which_it_is_a_hump():
+    slow = relaxing(np.random.default_rng(0), 20_000, 20)
+    result = mm.embed(slow)
+    assert correlation(result.cv[:, 1], slow[:, 0] ** 2) > 0.9
+    assert list(result.free_energy().analysis.follows) == ["cv1"]
 
 
 def test_a_map_whose_reference_is_gone_is_still_explained(data, tmp_path):
