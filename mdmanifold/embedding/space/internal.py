@@ -1,7 +1,6 @@
 """Which distances and torsions describe a molecule. Its frames alone tell, so any kind of molecule is served."""
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
 _MOST_ATOMS = 1024
@@ -28,9 +27,7 @@ def _pairs(n_atoms: int) -> np.ndarray:
 def _torsions(frames: np.ndarray) -> np.ndarray:
     """One about each inner link of the shortest tree: the bonds, or the steps from one C-alpha or bead to the next."""
     distances = np.array([pdist(frame) for frame in frames])
-    reach = distances.mean(axis=0) + 2 * distances.std(axis=0)
-    links = minimum_spanning_tree(squareform(reach + 1e-6 * reach.max(initial=0))).toarray() > 0
-    links |= links.T
+    links = _shortest_tree(squareform(distances.mean(axis=0) + 2 * distances.std(axis=0)))
     degree = links.sum(axis=1)
 
     def outer(atom: int, other: int) -> int:
@@ -40,3 +37,16 @@ def _torsions(frames: np.ndarray) -> np.ndarray:
 
     inner = np.argwhere(np.triu(links) & np.outer(degree > 1, degree > 1))
     return np.array([[outer(b, c), b, c, outer(c, b)] for b, c in inner], np.intp).reshape(-1, 4)
+
+
+def _shortest_tree(lengths: np.ndarray) -> np.ndarray:
+    """Its symmetric links, by Prim's method. SciPy's would sort all the lengths first."""
+    links, joined = np.zeros(lengths.shape, bool), np.zeros(len(lengths), bool)
+    gap, nearest, last = np.full(len(lengths), np.inf), np.zeros(len(lengths), np.intp), 0
+    for _ in range(len(lengths) - 1):
+        joined[last], gap[last] = True, np.inf
+        closer = (lengths[last] < gap) & ~joined
+        gap[closer], nearest[closer] = lengths[last, closer], last
+        last = int(gap.argmin())
+        links[last, nearest[last]] = True
+    return links | links.T

@@ -1,7 +1,8 @@
 import mdtraj
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist, pdist
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.spatial.transform import Rotation
 
 import mdmanifold as mm
@@ -9,7 +10,7 @@ from mdmanifold.distances import rows
 from mdmanifold.distances.metrics import Metric
 from mdmanifold.distances.rows import ArrayRows
 from mdmanifold.embedding.space.columns import column_space
-from mdmanifold.embedding.space.internal import choose_internal_coordinates
+from mdmanifold.embedding.space.internal import _shortest_tree, choose_internal_coordinates
 from mdmanifold.embedding.space.principal import leading_axes, principal_space, restore_space
 from tests.support.series import correlation, relaxing
 
@@ -105,3 +106,10 @@ def test_subspace_iteration_against_the_singular_vectors(rng):
     values = (rng.normal(size=(600, 400)) * 0.9 ** np.arange(400)).astype(np.float32)
     exact = np.linalg.svd(values.astype(float), full_matrices=False)[2][:5]
     np.testing.assert_allclose(abs(leading_axes(values, 5) @ exact.T), np.eye(5), atol=1e-2)
+
+
+@pytest.mark.parametrize("count", [1, 2, 60])
+def test_the_shortest_tree_against_scipy(count):
+    lengths = squareform(pdist(np.random.default_rng(0).normal(size=(count, 3))))
+    links = minimum_spanning_tree(lengths).toarray() > 0
+    np.testing.assert_array_equal(_shortest_tree(lengths), links | links.T)
