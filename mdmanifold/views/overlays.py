@@ -171,7 +171,7 @@ def draw_convergence(
         _legend_beside(ax, handles, names, "Basin")
     else:
         ax.text(0.5, 0.5, "one basin only", transform=ax.transAxes, ha="center", va="center")
-    ax.set(xlabel=f"Time used of each run ({time_unit})", ylabel=f"Free energy of the basin, above basin 1 ({unit})")
+    ax.set(xlabel=f"Time used of each run ({time_unit})", ylabel=f"Free energy above\nbasin 1 ({unit})")
     ax.set_xlim(0, times[-1] / size)
 
 

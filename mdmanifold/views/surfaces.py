@@ -78,7 +78,7 @@ def draw_error(ax: Axes, error: Grid) -> None:
 
 
 def draw_difference(ax: Axes, change: Grid) -> None:
-    label = f"Free-energy difference ({change.unit})"
+    label = f"Local free-energy difference ({change.unit})"
     sizes = np.abs(change.values[np.isfinite(change.values)])
     if len(change.axes) == 1:
         ax.axhline(0, color="0.7", linewidth=0.7)
