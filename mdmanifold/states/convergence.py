@@ -43,6 +43,8 @@ class Verdict:
     present: np.ndarray
     """Per state: whether the system is ever in it."""
     major: np.ndarray
+    """Those that bear on the verdict."""
+    never_left: np.ndarray
     undersampled: np.ndarray
     samples: float
     """The independent frames that the slowest coordinate has had; infinite where that cannot be asked."""
@@ -71,20 +73,30 @@ def judge(sampling: Sampling, points: np.ndarray, system: str, ordered: bool) ->
     """`ordered` says whether the frames are in time order. If not, they can neither drift nor make visits."""
     states, found = sampling.states, sampling.systems[system]
     ensemble, runs = states.ensemble, states.ensemble.systems[system]
+    rows, run, late = _thinned(runs)
     major = found.shares >= MAJOR
     major[found.shares.argmax()] = True
     # Windows, temperatures and runs with weights of their own each sample another distribution.
     alike = not ensemble.links(system, np.zeros(len(ensemble), int), 1).any()
+    never_left, visits = np.zeros_like(major), found.visits
+    if ordered and alike:
+        entries, exits = found.transitions.sum(axis=0), found.transitions.sum(axis=1)
+        cored = np.arange(len(states)) != states.between
+        never_left = cored & (visits > 0) & (exits == 0) & (found.shares > 0)
+        # A state that fills up may be major at equilibrium. One that drains may only seem not to be.
+        held = np.bincount(states.labels[rows], minlength=len(states)) / len(rows)
+        held = held if system in ensemble.flows else found.shares
+        major |= never_left | (held * np.maximum(entries / exits.clip(1), 1) >= MAJOR)
+        visits = np.where(cored, np.minimum(visits, np.minimum(entries, exits) + 1), visits)  # starts tell nothing
     needs = (_errors(found) / TOLERANCE) ** 2
     alone = major & (major.sum() == 1)  # rare states cannot move its population much, however seldom they come
     if ordered and alike:
-        needs = np.maximum(needs, ~alone * FEWEST_VISITS / found.visits.clip(1))
+        needs = np.maximum(needs, ~alone * FEWEST_VISITS / visits.clip(1))
     if found.exchanging.sum() == 1:
         needs[~alone] = np.nan
 
     samples, drift, disagreement = np.inf, None, None
     compared = alike and system not in ensemble.flows and 1 < len(runs) <= _MOST_REPLICAS
-    rows, run, late = _thinned(runs)
     watched = np.flatnonzero(major & found.exchanging)
     members, weights = states.labels[rows, None] == watched, ensemble.weights[rows]
     if ordered and alike:
@@ -101,8 +113,9 @@ def judge(sampling: Sampling, points: np.ndarray, system: str, ordered: bool) ->
         disagreement = _difference(regions, weights, run, watched)
     lengthening = np.max(needs[major], initial=FEWEST_SAMPLES / samples)
     present = found.shares > 0
+    undersampled = present & ~(needs <= 1)
     return Verdict(
-        ordered, present, major, present & ~(needs <= 1), samples, drift, compared, disagreement, float(lengthening)
+        ordered, present, major, never_left, undersampled, samples, drift, compared, disagreement, float(lengthening)
     )
 
 

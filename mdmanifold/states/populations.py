@@ -14,6 +14,8 @@ _REPLICATES, _MOST_REFITS = 2000, 8
 _BOUNDARY_ERROR = 0.05
 """The standard error of a boundary, in membership. It is what other landmarks move it by."""
 _BOUNDARY_DRAWS = 100
+_FORGETFUL = 5
+"""Runs that each leave a state this often have forgotten whether they began in it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class Sampling:
             ratios = np.divide(drawn, shares, out=np.ones_like(drawn), where=shares > 0)
             replicates = shares * ratios ** blocks.widening() * _boundary_ratios(states, rows)
             replicates /= replicates.sum(axis=1, keepdims=True)
+            if len(runs) > 1 and not ensemble.is_reweighted:
+                short = transitions.sum(axis=1) < _FORGETFUL * len(runs)
+                doubt = short * _doubt_of_starts(replicates, labels[rows], transitions, name in ensemble.flows)
+                replicates *= np.exp(doubt * np.random.default_rng([seed, 1]).normal(size=replicates.shape))
+                replicates /= replicates.sum(axis=1, keepdims=True)
             self.systems[name] = Populations(shares, transitions, visits, exchanging, replicates)
             all_links |= links
         self.pooled = Populations(
@@ -112,6 +119,21 @@ def _link_between(states: States, runs: list[slice], shares: np.ndarray, links: 
     between, largest = states.between, np.where(np.arange(len(states)) == states.between, -1, shares).argmax()
     links[between, largest] = links[largest, between] = exchanging_with(int(largest), steps)[between]
     visits[between] = stays[between]
+
+
+def _doubt_of_starts(replicates: np.ndarray, labels: np.ndarray, transitions: np.ndarray, modelled: bool) -> np.ndarray:
+    """Per state: the error that ln population still lacks, since runs need not begin in a fair sample of the states.
+
+    A state's odds are its rate of entry over that of exit, so their logarithm has a variance of about
+    1 / entries + 1 / exits. Unless the frames are `modelled`, counting them is also off by ln(entries / exits).
+    """
+    inside = np.bincount(labels, minlength=len(transitions))
+    entries, exits = transitions.sum(axis=0), transitions.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lacking = 1 / entries + 1 / exits - 1 / inside - 1 / (len(labels) - inside)
+        lacking = (lacking - np.log(replicates / (1 - replicates)).var(axis=0)).clip(0)
+        lacking += 0 if modelled else np.log(entries / exits) ** 2
+    return np.sqrt(np.nan_to_num(lacking, posinf=0) * (1 - inside / len(labels)))  # the others' make up the rest
 
 
 def _boundary_ratios(states: States, rows: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from mdmanifold.views import style
 from mdmanifold.views.listing import time_scale, time_text
 
 _MOST_NODES, _MOST_WITH_TIMES, _MOST_CURVES = 24, 3, 6
+_BOW = 0.13
 
 
 def figure(systems: dict[str, tuple[Rates, Populations]]) -> Figure:
@@ -42,9 +43,9 @@ def plot_network(rates: Rates, found: Populations, ax: Axes | None, system: str 
             ax.text(
                 *_xy(place), str(state + 1), color="white", weight="bold", size=7, ha="center", va="center_baseline"
             )
-            lifetime = rates.lifetimes[0][state]
+            lifetime, error = (each[state] for each in rates.lifetimes)
             words = f"{100 * found.shares[state]:.{2 + (found.shares[state] > 0.99)}g}%"
-            words += f"\n{time_text(lifetime, rates.clock.unit, 2)}" if lifetime > 0 else ""
+            words += f"\n{_time(lifetime, error, rates)}" if lifetime > 0 else ""
             outwards = -1j if len(shown) < 3 else place
             spot = place + outwards * (disc.radius + 0.04)
             ha = ["right", "center", "left"][1 + int(np.sign(round(outwards.real / 0.6)))]
@@ -53,24 +54,25 @@ def plot_network(rates: Rates, found: Populations, ax: Axes | None, system: str 
         for start, end in zip(*np.nonzero(counts), strict=True):
             weight = np.log1p(counts[start, end]) / np.log1p(counts.max())
             bend = np.exp(1j * np.angle(places[end] - places[start]) + np.array([-0.25j, 0.25j]))
+            tail, tip = places[start] + (radii[start] + 0.02) * bend[0], places[end] - (radii[end] + 0.02) * bend[1]
             arrow = FancyArrowPatch(  # matplotlib's own search for the discs' rims takes longer than all the rest
-                _xy(places[start] + (radii[start] + 0.02) * bend[0]),
-                _xy(places[end] - (radii[end] + 0.02) * bend[1]),
+                _xy(tail),
+                _xy(tip),
                 shrinkA=0,
                 shrinkB=0,
                 in_layout=False,
-                connectionstyle="arc3,rad=0.13",
+                connectionstyle=f"arc3,rad={_BOW}",
                 arrowstyle="-|>",
                 mutation_scale=6 + 4 * weight,
             )
             arrow.set(linewidth=0.3 + 1.7 * weight**2, color=str(0.75 - 0.5 * weight), zorder=1 + weight)
             ax.add_artist(arrow)
-            passage = rates.passage_times[0][shown[start], shown[end]]
+            passage, error = (each[shown[start], shown[end]] for each in rates.passage_times)
             if len(shown) <= _MOST_WITH_TIMES and passage > 0:
-                way = places[end] - places[start]
-                spot = places[start] + way * (0.5 - 0.115j)
+                way = tip - tail
+                spot = tail + way * (0.5 - 0.5j * _BOW) - 0.09j * way / abs(way)  # just outside the arc
                 angle = (np.degrees(np.angle(way)) + 90) % 180 - 90
-                words = time_text(passage, rates.clock.unit, 2)
+                words = _time(passage, error, rates)
                 ax.text(*_xy(spot), words, size=7.5, color="0.25", ha="center", va="center", rotation=angle)
         title = "Populations, lifetimes and " + ("passage times" if len(shown) <= _MOST_WITH_TIMES else "transitions")
         if len(shown) < np.count_nonzero(found.shares):
@@ -86,7 +88,7 @@ def plot_timescales(rates: Rates, ax: Axes | None) -> Axes:
     with style.drawing_on(ax) as ax:
         if np.isnan(model.implied).all():
             return _say(ax, "No relaxation between basins is resolved")
-        size, unit = time_scale(float(np.sqrt(model.lags[0] * np.nanmax(model.implied))), rates.clock.unit)
+        size, unit = time_scale(float(np.nanmax(model.implied)), rates.clock.unit)
         lags = model.lags / size
         for times, errors in zip(model.implied.T / size, model.implied_errors.T / size, strict=True):
             factors = np.exp(1.96 * np.minimum(errors / times, 1))
@@ -107,7 +109,7 @@ def plot_chapman_kolmogorov(rates: Rates, ax: Axes | None) -> Axes:
     with style.drawing_on(ax) as ax:
         if test is None:
             return _say(ax, "No Chapman-Kolmogorov test can be made")
-        size, unit = time_scale(float(np.median(test.times)), rates.clock.unit)
+        size, unit = time_scale(float(test.times[-1]), rates.clock.unit)
         tested = np.flatnonzero(np.isfinite(test.errors[0]))
         for state in np.sort(tested[np.argsort(-test.misses[tested], kind="stable")[:_MOST_CURVES]]):
             looks: dict[str, Any] = {"color": style.colour(state), "markersize": 3}
@@ -120,6 +122,10 @@ def plot_chapman_kolmogorov(rates: Rates, ax: Axes | None) -> Axes:
         ax.legend(title="Basin", loc="upper left", bbox_to_anchor=(1, 1))
         _plain_ticks(ax.xaxis)
     return ax
+
+
+def _time(time: float, error: float, rates: Rates) -> str:
+    return "< " * bool(np.isnan(error)) + time_text(time, rates.clock.unit, 2)
 
 
 def _ring_order(counts: np.ndarray) -> np.ndarray:

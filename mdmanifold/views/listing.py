@@ -66,13 +66,17 @@ def with_error(value: float, error: float | None, sign: str = "") -> str:
 
 
 def with_time_error(time: float | None, error: float | None, unit: str) -> str:
-    """A time whose interval would reach zero is given only roughly.
+    """A time whose interval would reach zero is given only roughly. One without an error is an upper bound.
 
     >>> with_time_error(44_512, 3100, "ps"), with_time_error(44_512, 31_000, "ps"), with_time_error(1234, 167, "")
     ('44.5 ± 3.1 ns', 'about 45 ns', '1,230 ± 170')
+    >>> with_time_error(10.3, None, "ps")
+    'under 10 ps'
     """
-    if time is None or error is None or math.isnan(time):
+    if time is None or math.isnan(time):
         return NOT_DETERMINED
+    if error is None or math.isnan(error):
+        return f"under {time_text(time, unit, 2)}"
     if 1.96 * error >= time:
         return f"about {time_text(time, unit, 2)}"
     size, name = time_scale(time, unit)

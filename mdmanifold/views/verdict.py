@@ -36,9 +36,11 @@ def _reasons(verdict: Verdict) -> list[str]:
     reasons = []
     if len(lacking := np.flatnonzero(verdict.major & verdict.undersampled)):
         reasons.append(f"the free energy of {_basins(lacking)} is not known to {TOLERANCE} kT")
+    if verdict.present.sum() > 1 and len(traps := np.flatnonzero(verdict.never_left)):
+        reasons.append(f"no run leaves {_basins(traps)}, which may be far more stable than it looks")
     if verdict.samples < FEWEST_SAMPLES:
         reasons.append(
-            f"the slowest motion is still drifting, and has had about {verdict.samples:.0f} independent frames "
+            f"the slowest motion is still drifting, and has had about {int(verdict.samples)} independent frames "
             f"of the {FEWEST_SAMPLES:.0f} needed"
         )
     if drift := verdict.drift:

@@ -72,6 +72,13 @@ def test_a_dominant_state_needs_no_visits_but_states_that_never_meet_do():
 
 def test_the_advice_is_about_what_is_needed(rng):
     verdicts = [verdict_on([hopping(rng, 4000, 0.5, stay=500)]) for _ in range(60)]
-    # With v visits to each of two equal states, the error is sqrt(2 / v): 4 visits must become 8, or some more.
-    assert 0.7 < np.nanmedian([verdict.more for verdict in verdicts]) < 3
+    advised = int(4000 * (1 + np.nanmedian([verdict.more for verdict in verdicts])))
+    assert 0.4 < np.mean([verdict_on([hopping(rng, advised, 0.5, stay=500)]).converged for _ in range(40)]) < 0.85
     assert np.isnan(verdict_on([np.repeat([0, 1], 500)]).more)
+
+
+def test_a_rare_state_is_an_obstacle_only_if_it_was_never_left(rng):
+    labels = hopping(rng, 5000)
+    assert not verdict_on([np.append(labels, [2] * 50)]).converged
+    assert verdict_on([np.append([2] * 50, labels)]).converged
+    assert verdict_on([np.append(np.insert(labels, np.repeat([1000, 2000, 3000], 10), 2), [2] * 10)]).converged

@@ -20,6 +20,7 @@ from mdmanifold.states.convergence import judge
 from mdmanifold.states.defined import REST
 from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.committor import committor
+from mdmanifold.states.kinetics.passage_times import is_bound
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.ordering import in_time_order
 from mdmanifold.states.populations import Populations, convergence
@@ -113,6 +114,11 @@ class Basins(Listed, Sequence[Basin]):
         return self._only.passage_time_error if self._only else self.passage_time
 
     @property
+    def passage_time_is_bound(self) -> np.ndarray:
+        """Where the frames are too far apart to give more than an upper bound, which has no error."""
+        return is_bound(self.passage_time, self.passage_time_error)
+
+    @property
     def timescales(self) -> np.ndarray:
         """The slowest relaxation times."""
         return self._only.timescales if self._only else np.empty(0)
@@ -196,7 +202,7 @@ class Basins(Listed, Sequence[Basin]):
                 "No barrier on this map stands out from the noise. A longer run or another method may show one."
             )
         notes += states.notes
-        notes += self._flow_notes()
+        notes += self._flow_notes() + self._bound_notes()
         if apart := [str(basin.number) for basin in self if basin.delta_f_error is None and not self.systems]:
             notes.append(
                 f"No run goes both ways between basin 1 and basin {listed(apart, 12)}. Their populations only show "
@@ -331,7 +337,8 @@ class Basins(Listed, Sequence[Basin]):
 
     def summary(self) -> Listing:
         """The populations, lifetimes, names and verdict alone, and of many basins only the first."""
-        return tables.summary_table(self, self.time_unit, self.spread_unit, [*self._flow_notes(), *self.verdict])
+        notes = [*self._flow_notes(), *self._bound_notes(), *self.verdict]
+        return tables.summary_table(self, self.time_unit, self.spread_unit, notes)
 
     @cached_property
     def _clock(self) -> RowClock:
@@ -378,6 +385,11 @@ class Basins(Listed, Sequence[Basin]):
             notes.append(verdict.flow_note(flow, self._called(name)) + example)
         return notes
 
+    def _bound_notes(self) -> list[str]:
+        if not any(is_bound(*each.rates.lifetimes).any() for each in self.kinetics.values()):
+            return []
+        return ["A time given as 'under' is an upper bound, as stays are missed between frames. Save them more often."]
+
     def _free_energies(self, system: str) -> tuple[np.ndarray, np.ndarray]:
         """Above basin 1, at the system's own temperature, and their replicates. NaN where not determined."""
         found, per_kt = self._sampling.systems[system], self._subject.unit.per_kt * self._ensemble.relative_kt(system)
@@ -387,14 +399,15 @@ class Basins(Listed, Sequence[Basin]):
     def _columns(self, found: Populations, kinetics: Kinetics | None) -> dict[str, list[Any]]:
         """What `Basin` and `Share` have in common."""
         unknown = [None] * len(found.shares)
-        lifetimes, errors = map(json_values, kinetics.rates.lifetimes) if kinetics else (unknown, unknown)
+        lifetimes, errors = kinetics.rates.lifetimes if kinetics else np.full((2, len(unknown)), np.nan)
         return {
             "population": found.shares.tolist(),
             "population_error": json_values(found.errors),
             "population_interval": [None if None in ends else tuple(ends) for ends in json_values(found.intervals)],
             "visits": found.visits.tolist() if self._has_visits else unknown,
-            "lifetime": lifetimes,
-            "lifetime_error": errors,
+            "lifetime": json_values(lifetimes),
+            "lifetime_error": json_values(errors),
+            "lifetime_is_bound": is_bound(lifetimes, errors).tolist(),
         }
 
     def _ends(self, start: int | str, end: int | str) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdmanifold import views
+from mdmanifold.states.kinetics.passage_times import is_bound
 from mdmanifold.states.kinetics.rates import Rates
 from mdmanifold.states.populations import Populations
 from mdmanifold.views.listing import Listed, Listing, json_values, time_scale, time_text, with_time_error
@@ -14,7 +15,16 @@ from mdmanifold.words import listed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KEYS = ("time_unit", "passage_time", "passage_time_error", "timescales", "timescale_errors", "lag", "markovian")
+KEYS = (
+    "time_unit",
+    "passage_time",
+    "passage_time_error",
+    "passage_time_is_bound",
+    "timescales",
+    "timescale_errors",
+    "lag",
+    "markovian",
+)
 _MOST_IN_MATRIX = 6
 
 
@@ -32,6 +42,11 @@ class Kinetics(Listed):
     @property
     def passage_time_error(self) -> np.ndarray:
         return self.rates.passage_times[1]
+
+    @property
+    def passage_time_is_bound(self) -> np.ndarray:
+        """Where the frames are too far apart to give more than an upper bound, which has no error."""
+        return is_bound(*self.rates.passage_times)
 
     @property
     def timescales(self) -> np.ndarray:
@@ -91,7 +106,7 @@ class Kinetics(Listed):
         if not np.isfinite(self.passage_time + self.passage_time.T)[~np.eye(len(self.passage_time), dtype=bool)].any():
             return []
         if not len(self.timescales):
-            return ["The basins relax faster than frames were saved, so these times are only upper bounds."]
+            return ["The basins relax faster than frames were saved, so there are no relaxation times."]
         times = (with_time_error(*each, self.time_unit) for each in zip(*self.rates.relaxation.timescales, strict=True))
         return [f"Relaxation times, at a lag of {self._time(self.lag)}: {', '.join(times)}.", self.check]
 

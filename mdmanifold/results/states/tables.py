@@ -39,6 +39,8 @@ class Basin(Frame):
     lifetime: float | None
     """The mean stay, from reaching its core until reaching another's, in the basins' `time_unit`."""
     lifetime_error: float | None
+    lifetime_is_bound: bool
+    """Whether stays are missed between frames, so that `lifetime` is only an upper bound, and has no error."""
     spread: float | None
     """Its frames' median RMSD from its structure in nm, or distance in a table's columns. None if they have moved."""
     contacts: dict[str, float] | None = field(hash=False)
@@ -67,6 +69,7 @@ class Share:
     visits: int | None
     lifetime: float | None
     lifetime_error: float | None
+    lifetime_is_bound: bool
 
 
 def as_dataframe(basins: Sequence[Basin]) -> "pd.DataFrame":

@@ -16,7 +16,10 @@ MOST_STATES = 50
 
 
 class Rates:
-    """Of runs that are unbiased and in time order. Times are in `clock.unit`, and NaN where not determined."""
+    """Of runs that are unbiased and in time order. Times are in `clock.unit`, and NaN where not determined.
+
+    A time with an error of NaN is an upper bound.
+    """
 
     def __init__(self, states: States, runs: list[slice], blocks: Blocks):
         self.states, self.clock = states, RowClock.of(states.ensemble.origin, runs)

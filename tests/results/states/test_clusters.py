@@ -60,7 +60,9 @@ def test_the_folder_labels_every_frame_and_holds_the_listed_centres(folding, tmp
     assert found["other"]["population"] == pytest.approx(np.mean(labels > 3))
     assert [each["population_error"] is not None for each in basins[:5]] == [True, True, True, False, False]
     stays = labels[:-1] == 1
-    assert basins[0]["lifetime"] == pytest.approx(300 * stays.sum() / (stays & (labels[1:] != 1)).sum())
+    exits = (stays & (labels[1:] != 1)).sum()
+    assert (sum(basins[0]["transitions"]), basins[0]["lifetime_is_bound"]) == (exits, True)  # many last one frame
+    assert 1 < basins[0]["lifetime"] / (300 * stays.sum() / exits) < 1.3
     assert sorted(path.name for path in out.glob("*.pdb")) == ["basin_1.pdb", "basin_2.pdb", "basin_3.pdb"]
     assert {path.name for path in out.glob("*.png")} == {"basins.png", "errors.png", "kinetics.png"}
     centre = md.load_frame(folding[0], basins[1]["frame"], top=folding[1])

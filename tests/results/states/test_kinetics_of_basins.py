@@ -86,3 +86,13 @@ def test_the_interval_of_a_state_seen_once_stays_above_zero(rng):
     assert 0 < low < basins[1].population < high < 1
     assert "Undersampled: basins 1, 2" in basins.summary().text()
     assert not basins.converged
+
+
+def test_an_unresolved_lifetime_is_printed_as_a_bound(rng):
+    labels = chain(rng, transition_matrix([0.4, 0.3, 0.3], {(0, 1): 0.16, (1, 2): 0.003}), 10_000, 0)
+    basins = mm.free_energy(placed(rng, labels), dt=4).basins()
+    found = basins.to_dict(observables=False)
+    assert sorted(each["lifetime_is_bound"] for each in found["basins"]) == [False, True, True]
+    assert all((each["lifetime_error"] is None) == each["lifetime_is_bound"] for each in found["basins"])
+    assert np.sum(found["passage_time_is_bound"]) == 2
+    assert all(words in basins.summary().text() for words in ("under 10 ps", "more often"))

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mdmanifold.states.convergence import judge
 from mdmanifold.states.kinetics.equilibrium import at_equilibrium
 from mdmanifold.states.populations import Sampling, convergence
 from tests.support.markov import chain, states_of, transition_matrix
@@ -65,3 +66,16 @@ def test_runs_that_were_continued_only_from_one_state(rng):
 def test_a_flow_without_return_determines_nothing(rng):
     states = at_equilibrium(states_of([1 * (np.arange(100) >= end) for end in rng.integers(1, 200, 50)] + [[0]]))
     assert np.isnan(Sampling(states, "blocks").pooled.errors).all()
+
+
+@pytest.mark.parametrize(("count", "length"), [(20, 60), (10, 150)])
+def test_a_few_short_runs_from_one_state_claim_no_more_than_their_transitions_tell(rng, count, length):
+    misses = converged = 0
+    for _ in range(40):
+        runs = [chain(rng, transition_matrix([0.5, 0.5], {(0, 1): 0.005}), length, 0) for _ in range(count)]
+        sampling = Sampling(at_equilibrium(states_of(runs)), "blocks")
+        low, high = sampling.pooled.intervals[0]
+        misses += low > 0.5 or high < 0.5
+        converged += judge(sampling, sampling.states.points, "", ordered=True).converged
+    assert misses <= 4
+    assert converged <= 2

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mdmanifold.states.kinetics.clock import RowClock
 from mdmanifold.states.kinetics.committor import committor, transition_state
 from mdmanifold.states.kinetics.counts import Counts
+from mdmanifold.states.kinetics.passage_times import is_bound
 from mdmanifold.states.kinetics.rates import MOST_STATES, Rates
 from tests.support.markov import chain, states_of, transition_matrix, true_passage_times
 
@@ -130,3 +131,18 @@ def test_frames_that_lead_to_neither_state_have_no_committor():
     chances = committor(states, RowClock.of(states.ensemble.origin, states.ensemble.runs), 0, 1, True)
     assert chances == pytest.approx([0, 0, 1, 1, np.nan, np.nan, np.nan], nan_ok=True)
     assert not len(transition_state(chances, states.ensemble.runs))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_an_exchange_between_frames_gives_bounds_and_spares_the_slow_times(rng, stride):
+    labels = chain(rng, transition_matrix([0.4, 0.3, 0.3], {(0, 1): 0.16, (1, 2): 0.003}), 40_000, 0)
+    rates = rates_of([labels[::stride]])
+    assert is_bound(*rates.lifetimes).tolist() == [True, True, False]
+    assert np.argwhere(is_bound(*rates.passage_times)).tolist() == [[0, 1], [1, 0]]
+
+
+def test_stays_of_a_few_frames_are_resolved_and_those_of_one_are_not(rng):
+    rates = rates_of([chain(rng, transition_matrix([1 / 3, 2 / 3], {(0, 1): 1 / 9}), 5000, 0)])
+    assert rates.lifetimes[0] == pytest.approx([3, 6], rel=0.1)
+    assert np.isfinite([*rates.lifetimes[1], *rates.passage_times[1].ravel()]).all()
+    assert is_bound(*rates_of([rng.integers(20, size=2000)]).lifetimes).all()
