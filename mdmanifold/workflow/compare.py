@@ -60,6 +60,9 @@ def _fit_all(
         for kind, material in materials.items():
             with suppress(InputError):  # fitted one by one, they will show which it was
                 shared |= _fit_on_landmarks([plan for plan in plans if plan.needs_columns(job) == kind], material)
+        first, last = materials[min(frames)], materials[max(frames)]
+        if first.points is not None and np.array_equal(first.space.axes, last.space.axes):
+            last.points = first.points
         for plan in plans:
             try:
                 record, own = shared.get(plan.method) or plan.fit(materials[plan.needs_columns(job)])
