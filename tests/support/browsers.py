@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_SOFTWARE = ["--enable-unsafe-swiftshader", "--disable-gpu-compositing"]  # only WebGL needs the slow emulated GPU
 
 
 class Tab:
@@ -130,7 +131,7 @@ def chromium(folder):
     playwright = pytest.importorskip("playwright.sync_api")
     program = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     with playwright.sync_playwright() as session:
-        browser = session.chromium.launch(executable_path=program, args=[*_QUIET, "--enable-unsafe-swiftshader"])
+        browser = session.chromium.launch(executable_path=program, args=[*_QUIET, *_SOFTWARE])
         yield Chromium(browser.new_context(offline=True).new_page())
         browser.close()
 
