@@ -155,9 +155,14 @@ class KineticMap(Embedding):
     def _parts(self) -> tuple[LinearCoordinates, WalkBasis]:
         return LinearCoordinates.from_tree(self.projection_), WalkBasis(self.landmarks_, self.spacing_)
 
+    @property
+    def _stretch(self) -> np.ndarray:
+        """A file need not hold one."""
+        return vars(self).get("stretch_", np.eye(self.landmarks_.shape[1]))
+
     def _space(self) -> SpaceOfRows | None:
         projection = LinearCoordinates.from_tree(self.projection_)
-        stretched = LinearCoordinates(projection.features, self.stretch_.T @ projection.axes)
+        stretched = LinearCoordinates(projection.features, self._stretch.T @ projection.axes)
         return stretched.dithered if projection.features.steps.any() else None
 
     def place(self, data: np.ndarray) -> Placement:
@@ -169,7 +174,7 @@ class KineticMap(Embedding):
         if len(self.geometry_):
             cv = np.hstack([cv, Block.of(np.hstack([slow, space])).times(self.geometry_) - self.offset_])
         outside = (lengths > self.reach_[0]) | (gaps > self.reach_[1])
-        stretched = Block.of(space).times(self.stretch_.T).astype(np.float32, copy=False)
+        stretched = Block.of(space).times(self._stretch.T).astype(np.float32, copy=False)
         return Placement(cv, gaps, outside, stretched, slow.astype(np.float32), layout.astype(np.float32))
 
     def __getstate__(self) -> dict[str, Any]:
