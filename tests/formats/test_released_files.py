@@ -32,6 +32,7 @@ def test_format_1_opens_projects_and_finds_its_frames(name, data, tmp_path):
 FORMAT_2 = Path(__file__).parent / "format2"
 MAPS = {  # the input, its stride, and the share of the first basin
     "kinetic": ("ala2/run1.xtc", 20, 0.55),
+    "kinetic_stretched": ("ala2/run1.xtc", 20, 0.55),
     "diffusion": ("ala2/run1.xtc", 50, 0.57),
     "biased": ("ala2/metad.xtc", 25, 0.95),
     "table": ("ala2/COLVAR", 25, 0.95),

@@ -60,7 +60,7 @@ def test_chains_are_paired_in_any_order_and_when_a_file_merges_them(lab):
     dimer = lab.protein(lab.sequence + lab.sequence[::-1][:21])
     first, second = described(dimer)[:24], described(dimer)[24:]
     split, swapped = variant(lab, dimer, [*first, None, *second]), variant(lab, dimer, [*second, None, *first])
-    rows = lab.rows([split, swapped, dimer]).reshape(3, 12, 45, 3)
+    rows = lab.rows([split, swapped, dimer], label=["a", "b", "c"]).reshape(3, 12, 45, 3)
     np.testing.assert_array_equal(rows[1:], [rows[0], rows[0]])
 
 

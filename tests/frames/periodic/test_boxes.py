@@ -38,7 +38,7 @@ def test_fitted_frames_keep_their_distances(lab, complex_, centre):
     assert "were fitted" in frames.notes[-1]
 
     raw = lab.wrapped(complex_[:30], (EDGE,) * 3)
-    mixed = lab.rows([lab.boxed(complex_, (EDGE,) * 3), raw], select="all")
+    mixed = lab.rows([lab.boxed(complex_, (EDGE,) * 3), raw], select="all", label=["a", "b"])
     lab.assert_same_shape(mixed, np.concatenate([complex_.xyz, complex_.xyz[:30]]))
     parts = [lab.boxed(complex_[start::12], (EDGE,) * 3) for start in range(12)]
     np.testing.assert_array_equal(lab.rows(parts, select="all"), np.concatenate([part.xyz for part in parts]))
