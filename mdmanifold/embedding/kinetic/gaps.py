@@ -26,6 +26,6 @@ def gap_stretch(points: np.ndarray, n_slow: int, components: np.ndarray) -> np.n
 
 
 def _gaps(values: np.ndarray) -> np.ndarray:
-    """Per column: 0 for a Gaussian, about 1.5 for two that are ten deviations apart, and 2 at most."""
+    """Per column: 0 for a Gaussian, about 1 for two that are six deviations apart, and 4 at most."""
     deviations = values.std(axis=0)
-    return deviations / widths(values, deviations, np.zeros(len(deviations))) - 1
+    return 2 * (deviations / widths(values, deviations, np.zeros(len(deviations))) - 1)

@@ -161,9 +161,9 @@ def fast_states_among_slow_motions(rng, columns, separation):
     return data, state
 
 
-@pytest.mark.parametrize("columns", [10, 20])
-def test_states_are_found_that_exchange_faster_than_many_gaussian_motions(rng, columns):
-    data, state = fast_states_among_slow_motions(rng, columns, 10)
+@pytest.mark.parametrize(("columns", "separation"), [(10, 10), (20, 6)])
+def test_states_are_found_that_exchange_faster_than_many_gaussian_motions(rng, columns, separation):
+    data, state = fast_states_among_slow_motions(rng, columns, separation)
     basins = mm.embed(data, method="kinetic").basins()
     assert len(basins) == 2 and correlation(basins.labels, state) > 0.99
     assert len(mm.embed(fast_states_among_slow_motions(rng, columns, 0)[0], method="kinetic").basins()) == 1
