@@ -73,7 +73,10 @@ class Comparison(Listed, Mapping[str, Result]):
         """A free-energy plot per method, as a figure that pyplot does not hold."""
         with views.style.styled():
             figure, axes = views.style.new_figure(len(self), columns=4 if len(self) > 6 else 2 if len(self) == 4 else 3)
+            drawn: dict[int, Result] = {}
             for (name, result), ax in zip(self.items(), axes, strict=True):
+                # States are found in the linear space, which most methods share.
+                result._overview.states = drawn.setdefault(id(result.record.space), result)._overview.states
                 result.plot(ax).set_title(METHODS[name].title)
         return figure
 

@@ -45,7 +45,7 @@ def _fit_all(
         source = ReadRows(frames[max(frames)], client, len(plans) * options[MapOptions].components)
         for plan in plans:
             plan.estimator(frames[plan.needs_columns(job)])
-        kept = source.kept()
+        kept = source.kept(len(plans))
         rows = {
             kind: kept if each.space.shape == kept.shape[1:] else MappedRows(kept, _as_frames)
             for kind, each in frames.items()

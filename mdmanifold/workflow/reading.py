@@ -66,15 +66,15 @@ class ReadRows(Rows):
             data[piece] = part
         return ArrayRows(data, self.runs)
 
-    def kept(self) -> Rows:
-        """The same rows for several passes, decoded only once where that is possible and saves time."""
+    def kept(self, methods: int = 1) -> Rows:
+        """The same rows for the passes of so many methods, decoded only once where that is possible and saves time."""
         n_bytes = self[:1].nbytes * len(self)
         if self.client is not None:
             return self
         if n_bytes <= _MOST_IN_MEMORY or self.frames.space.metric == "precomputed":
             return self.in_memory()
         has_room = n_bytes < shutil.disk_usage(tempfile.gettempdir()).free / 2
-        return _SpooledRows(self) if has_room and self._seconds_per_byte() > _SPOOLING else self
+        return _SpooledRows(self) if has_room and self._seconds_per_byte() * methods > _SPOOLING else self
 
     def _seconds_per_byte(self) -> float:
         """Of reading, at best. A solute alone is decoded faster than it is written; one in water is not."""
