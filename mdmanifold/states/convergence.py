@@ -95,7 +95,7 @@ def judge(sampling: Sampling, points: np.ndarray, system: str, ordered: bool) ->
     if found.exchanging.sum() == 1:
         needs[~alone] = np.nan
 
-    samples, drift, disagreement = np.inf, None, None
+    samples, drift, disagreement = float(sum(run.stop - run.start for run in runs)), None, None
     compared = alike and system not in ensemble.flows and 1 < len(runs) <= _MOST_REPLICAS
     watched = np.flatnonzero(major & found.exchanging)
     members, weights = states.labels[rows, None] == watched, ensemble.weights[rows]

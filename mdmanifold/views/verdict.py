@@ -38,7 +38,9 @@ def _reasons(verdict: Verdict) -> list[str]:
         reasons.append(f"the free energy of {_basins(lacking)} is not known to {TOLERANCE} kT")
     if verdict.present.sum() > 1 and len(traps := np.flatnonzero(verdict.never_left)):
         reasons.append(f"no run leaves {_basins(traps)}, which may be far more stable than it looks")
-    if verdict.samples < FEWEST_SAMPLES:
+    if verdict.samples < FEWEST_SAMPLES and not verdict.ordered:
+        reasons.append(f"it takes {FEWEST_SAMPLES:.0f} frames to tell, not {verdict.samples:.0f}")
+    elif verdict.samples < FEWEST_SAMPLES:
         reasons.append(
             f"the slowest motion is still drifting, and has had about {int(verdict.samples)} independent frames "
             f"of the {FEWEST_SAMPLES:.0f} needed"
@@ -55,6 +57,8 @@ def _reasons(verdict: Verdict) -> list[str]:
 def _advice(verdict: Verdict, clock: RowClock) -> str:
     if np.isnan(verdict.lengthening):
         return "How much more simulation is needed cannot be told until the runs have gone both ways between these."
+    if not clock.duration:
+        return "Give more frames."
     more, bound = time_text(verdict.more * clock.duration, clock.unit, 1), "About" if verdict.steady else "At least"
     done = time_text(clock.duration, clock.unit)
     return f"{bound} {more} more, beyond the {done} so far, would bring the errors under {TOLERANCE} kT."

@@ -40,7 +40,7 @@ TABLE_KINDS = RowOptions, BiasOptions
 
 class Analysis:
     def __init__(self, subject: Subject, options: Options) -> None:
-        self.subject, self.drawing, self._finding = subject, options[SurfaceOptions], options[BasinOptions]
+        self.subject, self.drawing, self.basin_options = subject, options[SurfaceOptions], options[BasinOptions]
         if (top := self.drawing.max_energy) is not None and not 0 < top < np.inf:
             raise InputError(f"--max-energy is {top}. Give a positive energy in {subject.unit.name}.")
 
@@ -80,7 +80,7 @@ class Analysis:
 
     @cached_property
     def states(self) -> States:
-        return at_equilibrium(self.subject.states(self._finding))
+        return at_equilibrium(self.subject.states(self.basin_options))
 
     @cached_property
     def typical_rows(self) -> list[int]:
@@ -110,7 +110,7 @@ class Analysis:
     def sampling(self) -> Sampling:
         if self.subject.suspected_bias:
             raise InputError(self.subject.suspected_bias)
-        return Sampling(self.states, self._finding.resample)
+        return Sampling(self.states, self.basin_options.resample)
 
     @cached_property
     def error(self) -> Grid:
@@ -136,7 +136,7 @@ class Analysis:
 
     def _surface_blocks(self) -> list[Blocks]:
         """They must also outlast slow drift within a basin, as seen in each coordinate."""
-        if self._finding.resample == "runs":
+        if self.basin_options.resample == "runs":
             return self.sampling.blocks
         ensemble = self.ensemble
         quadrants = sum((values > values.mean()) << axis for axis, values in enumerate(ensemble.points.T))

@@ -17,6 +17,12 @@ def verdict_on(runs, points=None):
     return judge(Sampling(states, "blocks"), states.points, "", ordered=True)
 
 
+@pytest.mark.parametrize(("frames", "converged"), [(1, False), (10, False), (100, True)])
+def test_a_few_unordered_frames_are_not_converged(rng, frames, converged):
+    states = states_of([np.zeros(frames, int)], rng.normal(size=(frames, 2)))
+    assert judge(Sampling(states, "blocks"), states.points, "", ordered=False).converged == converged
+
+
 def hopping(rng, length, share=0.3, stay=20):
     return chain(rng, transition_matrix([1 - share, share], {(0, 1): share / stay}), length, int(rng.random() < share))
 

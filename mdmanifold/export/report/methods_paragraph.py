@@ -125,7 +125,7 @@ def _populations(analysis: Analysis) -> str:
     if any(ensemble.relative_kt(name) != 1 for name in ensemble.systems):
         kelvin = " at its own temperature"
     within = " in each system" * (len(ensemble.systems) > 1)
-    pieces = "whole runs" if analysis._finding.resample == "runs" else "blocks of frames"
+    pieces = "whole runs" if analysis.basin_options.resample == "runs" else "blocks of frames"
     return (
         f"A basin's population P is the summed weight of its frames, and its free energy is \N{MINUS SIGN}kT "
         f"ln(P / P₁){within}{kelvin}, where P₁ is that of basin 1. Standard errors come from a Bayesian bootstrap "
