@@ -46,8 +46,8 @@ def core_to_core(labels: np.ndarray, in_core: np.ndarray, runs: list[slice]) -> 
 def without_brushes(labels: np.ndarray, in_core: np.ndarray, run_starts: np.ndarray) -> np.ndarray:
     """`in_core`, less the moments at which the tail of one state reaches into another's core.
 
-    No boundary tells those from arrivals, but time does: they return at once, and more often than a state that is left
-    at a steady rate allows. This is dynamical coring (Jain and Stock, 2014), with the least stay taken from the data.
+    No boundary tells those from arrivals, but time does: they return at once, and more often than the state's longer
+    stays allow. This is dynamical coring (Jain and Stock, 2014), with the least stay taken from the data.
     """
     rows = np.flatnonzero(in_core)
     if not len(rows):
@@ -66,10 +66,16 @@ def without_brushes(labels: np.ndarray, in_core: np.ndarray, run_starts: np.ndar
 
 
 def _longest_brush(stays: np.ndarray, returning: np.ndarray) -> int:
-    """The length up to which most of the `returning` stays are in excess of a geometric distribution, or 0."""
-    lifetime = (stays @ stays.astype(float) / stays.sum() + 1) / 2  # weighted by frames, so brushes hardly count
+    """The length up to which most of the `returning` stays are more than the next longer ones lead to expect, or 0.
+
+    The longest stays are no guide, since a state may be left at several rates.
+    """
+    longer = stays[stays > _BRUSH] - _BRUSH
+    if longer.sum() <= stays[stays <= _BRUSH].sum():  # brief stays are what this state is made of
+        return 0
+    staying = 1 - (np.count_nonzero(longer <= _BRUSH) + 1) / (longer.clip(max=_BRUSH).sum() + 2)
     lengths = np.arange(1, _BRUSH + 1)
-    expected = stays.sum() / lifetime * (1 - (1 - 1 / lifetime) ** lengths)
-    seen = (returning <= lengths[:, None]).sum(axis=1)
-    best = np.argmax(seen - 2 * expected)
-    return int(lengths[best]) * (seen[best] - 2 * expected[best] > 3 * np.sqrt(expected[best] + 1))
+    expected = len(longer) / staying**_BRUSH * (1 - staying**lengths)
+    excess = (returning <= lengths[:, None]).sum(axis=1) - 2 * expected
+    best = excess.argmax()
+    return int(lengths[best] * (excess[best] > 3 * np.sqrt(expected[best] + 1)))

@@ -226,7 +226,7 @@ def test_every_button_acts_and_reset_undoes_it(tab):
 
 def test_times_have_sensible_units(tab):
     assert not re.search(r"\d{5,} [pn]s|e\+\d+ [pn]s", tab.text("body"))
-    assert re.search(r"Lifetime\s+[\d.,]+ ± [\d.,]+ [nµ]s", tab.text("article"))
+    assert re.search(r"Lifetime\s+(under|[\d.,]+ ±) [\d.,]+ [nµ]s", tab.text("article"))
 
 
 def inked_share(tab):

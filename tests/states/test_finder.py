@@ -123,10 +123,12 @@ def test_the_tail_of_a_broad_state_makes_no_transitions():
     assert _changes(labels) == pytest.approx(_changes(truth), rel=0.1)
 
 
-def test_brief_stays_count_where_they_are_usual():
+@pytest.mark.parametrize("long_ones", [0, 20])
+def test_brief_stays_count_where_they_are_usual(long_ones):
     rng = np.random.default_rng(0)
-    truth = _jumps(rng, (3, 60), 400)
-    assert _changes(mm.free_energy(rng.normal(20 * truth)[:, None]).basins().labels) == pytest.approx(399, rel=0.02)
+    truth = np.concatenate([_jumps(rng, (3, 60), 400), _jumps(rng, (500, 60), 2 * long_ones)])
+    labels = mm.free_energy(rng.normal(20 * truth)[:, None]).basins().labels
+    assert _changes(labels) == pytest.approx(_changes(truth), rel=0.02)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -102,7 +102,7 @@ def test_a_bias_that_was_lost_is_suspected():
 
 def test_one_biased_table_among_plain_ones_is_suspected():
     assert "metad.rbias" in suspicion(
-        [flattened(), flattened(3000, metad__rbias=1)[500:]], temperature=300, columns="x"
+        [flattened(), flattened(3000, metad__rbias=1)[500:]], temperature=300, columns="x", label=["a", "b"]
     )
 
 
