@@ -76,7 +76,7 @@ def others(long):
             # Dense is datafold's default. On the protein, its sparse solver runs out of memory.
             for kind in ("dense", "sparse") if points is not protein else ("dense",):
                 command = [python, "-W", "ignore", "-c", DATAFOLD, SCRATCH / "points.npy", kind]
-                theirs = float(subprocess.check_output(command))
+                theirs = float(subprocess.check_output(command, timeout=600))
                 versus(f"Diffusion map, {size:,} points, {name}", f"datafold, {kind}", ours, theirs, 20)
 
     for n in (10_000, 100_000, 1_000_000) if long else (100_000,):

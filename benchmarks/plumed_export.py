@@ -12,7 +12,7 @@ import mdmanifold as mm
 
 SYSTEMS = {"ala2": ("ala2/run1.xtc", "ala2/ala2.gro"), "folding": ("folding/folding.xtc", "folding/native.pdb")}
 MAPS = [
-    ("ala2", "kinetic", "rmsd"),
+    ("ala2", "kinetic", None),
     ("ala2", "diffusion", "rmsd"),
     ("ala2", "sammon", "rmsd"),
     ("ala2", "sketchmap", "rmsd"),
@@ -20,7 +20,7 @@ MAPS = [
     ("ala2", "diffusion", "torsions"),
     ("ala2", "tica", "torsions"),
     ("ala2", "polypca", "xyz"),
-    ("folding", "kinetic", "rmsd"),
+    ("folding", "kinetic", None),
     ("folding", "diffusion", "rmsd"),
     ("folding", "sammon", "rmsd"),
     ("folding", "pca", "xyz"),
@@ -40,7 +40,7 @@ def main() -> None:
         measured = np.sqrt(np.mean((printed - result.cv) ** 2, axis=0)) / result.cv.std(axis=0)
         errors = (", ".join(f"{value:.3f}" for value in values) for values in (export.errors.values(), measured))
         formulas = ", ".join("full" if " is computed " in note else "sparse" for note in export.notes[:2])
-        row(system, method, features, formulas, *errors)
+        row(system, method, features or "its own", formulas, *errors)
 
 
 if __name__ == "__main__":
