@@ -116,7 +116,11 @@ def test_a_full_disk_leaves_the_earlier_map(alanine):
 def test_ctrl_c_stops_long_work(alanine):
     np.save("points.npy", np.random.default_rng(0).normal(size=(400_000, 40)))
     arguments = ["embed", "points.npy", "--method", "sketchmap", "--components", "2", "--threads", "1"]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores Ctrl-C, and so would its child, unless a handler is set.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
+    with process:
         time.sleep(2)
         process.send_signal(signal.SIGINT)
         assert "Interrupted" in process.communicate(timeout=60)[1]

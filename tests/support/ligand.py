@@ -81,7 +81,7 @@ def binding(
     for copy, xyz in enumerate(molecules):
         for state, pose in enumerate(poses, 1):
             frames = np.flatnonzero((labels == state) & (binder == copy))
-            rocking = Rotation.from_rotvec(0.08 * relaxing(rng, n_frames, 2, 3)[frames]).as_matrix()
+            rocking = Rotation.from_rotvec(0.08 * relaxing(rng, n_frames, 2, 3)).as_matrix()[frames]
             rattling = 0.03 * relaxing(rng, n_frames, 2, 3)[frames, None]
             xyz[frames] = (pose - pose.mean(axis=0)) @ rocking + pose.mean(axis=0) + rattling
         if not peptide:

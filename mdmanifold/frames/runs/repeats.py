@@ -1,8 +1,6 @@
 """Stretches of a table that repeat earlier rows, as when one run is appended to itself."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,8 +11,8 @@ _DISTINCT = 25
 """A copy has so many different rows. Counts and flags take few values, and repeat long sequences by chance."""
 
 
-def without_repeats(runs: Runs, columns: Iterable[np.ndarray], peek: Callable[[np.ndarray], np.ndarray]) -> Runs:
-    """`columns` are a few of the table's, whole, in which repeats are looked for. `peek` confirms them."""
+def repeated_rows(runs: Runs, columns: Iterable[np.ndarray], peek: Callable[[np.ndarray], np.ndarray]) -> int:
+    """How many there are. They are sought in `columns`, a few of the table's, and `peek` confirms them."""
     kept, marks = as_array(runs.kept), np.zeros(len(runs.kept), np.uint64)
     for column in columns:
         marks = _mixed(marks + column[kept].view(np.uint64))
@@ -27,11 +25,7 @@ def without_repeats(runs: Runs, columns: Iterable[np.ndarray], peek: Callable[[n
             differing = np.r_[lag - 1, np.flatnonzero(marks[lag:] != marks[:-lag]) + lag, len(marks)]
             after = differing.searchsorted(start)
             is_copy[differing[after - 1] + 1 : differing[after]] = True
-    if not is_copy.any():
-        return runs
-    breaks = np.union1d(np.array(runs.starts, int), np.flatnonzero(np.diff(is_copy)) + 1).tolist()
-    pieces = [kept[start:stop] for start, stop in pairwise([0, *breaks, len(kept)]) if not is_copy[start]]
-    return replace(Runs.from_pieces(pieces), coarse=runs.coarse)
+    return int(is_copy.sum())
 
 
 def _candidates(marks: np.ndarray) -> Iterator[list[int]]:

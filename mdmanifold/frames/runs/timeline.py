@@ -16,6 +16,8 @@ from mdmanifold.options.inputs import InputOptions
 from mdmanifold.record import Origin
 from mdmanifold.words import abridged, counted
 
+_COUNT_AGAIN = "Those frames count again, so the error bars are too small. Give each run once."
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -32,7 +34,7 @@ class Timeline:
     in_steps: bool = False
     """Whether the clock counts steps or frames, which order the rows but are no time."""
     copied: int = 0
-    """How many rows `runs` leaves out as copies of earlier ones."""
+    """How many rows of a table are copies of earlier ones."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,9 @@ def choose_rows(
         _part(line, labels[bundle[0]], options.dt, likeness, bundle)
         for line, bundle in zip(lines, bundles, strict=True)
     ]
-    copies = {} if separate else find_copies(parts)
+    repeats = {} if separate else find_copies(parts)
+    # A wildcard picks up a second file unasked. Objects in memory are named one by one, and their rows are expected.
+    copies = {copy: original for copy, original in repeats.items() if not parts[copy].name.startswith("<")}
     links = {} if separate else link_parts(parts, list(copies))
     chains = _chains(len(parts), links, copies)
 
@@ -147,13 +151,11 @@ def choose_rows(
         raise InputError(f"{missed[0]} Give times in ps within that range.")
     for message in (*missed, *_copies_within(lines, parts)):
         warn(message)
-    names = [
-        f"{part.name} (input {bundle[0] + 1})" if part.name.startswith("<") else part.name
-        for part, bundle in zip(parts, bundles, strict=True)
-    ]
+    for copy in sorted(repeats.keys() - copies.keys()):
+        warn(f"Input {bundles[copy][0] + 1} is a copy of frames in another. {_COUNT_AGAIN}")
     for number, (copy, original) in enumerate(copies.items(), len(chains)):
         warn(
-            f"{names[copy]} is a copy of frames in {names[original]}, so it was left out: counted twice, "
+            f"{parts[copy].name} is a copy of frames in {parts[original].name}, so it was left out: counted twice, "
             "they would shrink the error bars. To map both, give each its own --label."
         )
         for index in bundles[copy]:
@@ -293,20 +295,14 @@ def _places(part: Part, clock: Clock, length: int, options: InputOptions) -> ran
 def _copies_within(lines: Sequence[Timeline], parts: Sequence[Part]) -> Iterator[str]:
     for line, part in zip(lines, parts, strict=True):
         if line.copied:
-            yield (
-                f"{counted(line.copied, 'row')} of {line.name} are a copy of earlier ones, so they were left out: "
-                "counted twice, they would shrink the error bars."
-            )
+            yield f"{counted(line.copied, 'row')} of {line.name} are a copy of earlier ones. {_COUNT_AGAIN}"
         elif line.runs is None and (count := copied_runs(part)):
-            yield (
-                f"{line.name} repeats an earlier run {counted(count, 'time')}. Its frames count again, so the error "
-                "bars are too small and convergence is overstated. Give each run once."
-            )
+            yield f"{line.name} repeats an earlier run {counted(count, 'time')}. {_COUNT_AGAIN}"
 
 
 def _notes_on_files(lines: Sequence[Timeline], parts: Sequence[Part], dt: float | None) -> Iterator[str]:
     pairs = list(zip(lines, parts, strict=True))
-    if superseded := sum(line.length - line.copied - len(part) for line, part in pairs):
+    if superseded := sum(line.length - len(part) for line, part in pairs):
         yield f"Dropped {counted(superseded, 'row')} that a restart wrote again."
     if several := [part for part in parts if part.runs.starts]:
         how = ", whose rows alternate there" * any(part.runs.interleaved for part in several)

@@ -13,7 +13,7 @@ import numpy as np
 from mdmanifold.errors import InputError, warn
 from mdmanifold.frames.recipes import MatrixRecipe, TableRecipe
 from mdmanifold.frames.runs.clock import Clock
-from mdmanifold.frames.runs.repeats import without_repeats
+from mdmanifold.frames.runs.repeats import repeated_rows
 from mdmanifold.frames.runs.timeline import ChosenFrames, Likeness, Timeline, choose_rows
 from mdmanifold.frames.source import Chunk, Frames, Space
 from mdmanifold.frames.tables.columns import may_be_classes, period_shown
@@ -104,9 +104,8 @@ def _choose_rows(inputs: Sequence[Any], tables: list[Table], options: InputOptio
 def _timeline(name: str, table: Table) -> Timeline:
     names = table.features or table.measured
     columns = (table.values[each].to_numpy(float, na_value=np.nan) for each in names[:: len(names) // 8 + 1])
-    runs = without_repeats(table.runs, columns, table.peek)
-    copied = len(table.runs.kept) - len(runs.kept)
-    return Timeline(name, len(table.values), table.clock, runs=runs, in_steps=table.time is None, copied=copied)
+    copied = repeated_rows(table.runs, columns, table.peek)
+    return Timeline(name, len(table.values), table.clock, runs=table.runs, in_steps=table.time is None, copied=copied)
 
 
 def _same_rows(values: np.ndarray, others: np.ndarray, neighbours: np.ndarray) -> bool:

@@ -173,13 +173,13 @@ def test_a_copy_that_was_made_whole_is_noticed(data):
     run = md.load(data / "ala2/run1.xtc", top=data / "ala2/ala2.gro")[:40]
     broken = run[:]
     broken.xyz[:, ::2] += run.unitcell_vectors[:, None, 0]
-    with pytest.warns(InputWarning, match=r"input 2\) is a copy"):
-        assert len(open_frames([run, broken], InputOptions())) == 40
+    with pytest.warns(InputWarning, match="Input 2 is a copy"):
+        open_frames([run, broken], InputOptions())
 
 
-def test_a_copy_in_memory_is_left_out(lab):
-    with pytest.warns(InputWarning, match=r"input 2\) is a copy of frames in .*input 1"):
-        assert len(lab.open([run := timed(lab, 10), run[:]])) == 10
+def test_a_copy_in_memory_keeps_its_rows_and_is_pointed_out(lab):
+    with pytest.warns(InputWarning, match="Input 2 is a copy"):
+        assert len(lab.open([run := timed(lab, 10), run[:]])) == 20
 
 
 def test_a_file_that_holds_a_run_twice_keeps_its_frames_and_says_so(data, tmp_path):

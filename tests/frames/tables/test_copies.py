@@ -1,10 +1,9 @@
-"""A run that is given several times counts once, and rows that agree by chance are no copy."""
+"""A run that is given several times is pointed out, and rows that agree by chance are no copy."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-import mdmanifold as mm
 from mdmanifold.errors import InputWarning
 from mdmanifold.frames.opening import open_frames
 from mdmanifold.options.inputs import InputOptions
@@ -22,37 +21,18 @@ THRICE = {
 }
 
 
-def opened(inputs, **options):
-    frames = open_frames(inputs, InputOptions(**options))
-    return frames.data, frames.origin().run_starts.tolist(), frames.notes
-
-
-@pytest.mark.parametrize("options", [{}, {"dt": 2, "stride": 7}])
 @pytest.mark.parametrize("how", THRICE)
-def test_copies_are_left_out(how, options):
-    with pytest.warns(InputWarning, match="a copy"):
-        values, starts, notes = opened(THRICE[how], **options)
-    np.testing.assert_array_equal(values, A[:: options.get("stride")])
-    assert starts == [0]
-    assert "restart" not in " ".join(notes)
+def test_copies_keep_their_rows_with_a_warning(how):
+    with pytest.warns(InputWarning, match="a copy.*count again"):
+        assert len(open_frames(THRICE[how], InputOptions())) == sum(map(len, THRICE[how]))
 
 
-def test_what_follows_a_copy_is_another_run():
+def test_only_the_copied_rows_are_counted():
     with pytest.warns(InputWarning, match="3,000 rows"):
-        values, starts, _ = opened([np.vstack([A, A, B, B]).round(2)])
-    np.testing.assert_array_equal(values, np.vstack([A, B]).round(2))
-    assert starts == [0, 1500]
+        open_frames([np.vstack([A, A, B, B]).round(2)], InputOptions())
 
 
-def test_copies_leave_errors_and_weights_as_they_were():
-    table = TIMED.assign(logweight=0.1 * A[:, 1])
-    once = mm.embed(table, landmarks=50)
-    with pytest.warns(InputWarning, match="a copy"):
-        thrice = mm.embed(pd.concat([table] * 3), landmarks=50)
-    np.testing.assert_array_equal(thrice.log_weight, once.log_weight)
-    assert [b.population_error for b in thrice.basins()] == [b.population_error for b in once.basins()]
-
-
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "values",
     [
@@ -67,4 +47,4 @@ def test_copies_leave_errors_and_weights_as_they_were():
     ],
 )
 def test_flags_counts_and_single_rows_are_no_copies(values):
-    assert len(opened([values])[0]) == len(values)
+    assert len(open_frames([values], InputOptions())) == len(values)
