@@ -8,6 +8,11 @@ import numpy as np
 from mdmanifold.states.kinetics.clock import RowClock
 
 
+def block_offsets(rows: np.ndarray, block_starts: np.ndarray, size: int) -> np.ndarray:
+    """For ascending `rows`: where each one's block begins in a flat (blocks, `size`) array."""
+    return np.repeat(np.arange(len(block_starts)) * size, np.diff(rows.searchsorted(block_starts), append=len(rows)))
+
+
 @dataclass(frozen=True)
 class Counts:
     blocks: np.ndarray
@@ -20,7 +25,7 @@ class Counts:
         """Of `labels` below `size`, in the blocks that begin at the rows `block_starts`."""
         rows, later, times = clock.pairs(lag)
         count = len(block_starts)
-        source = np.repeat(np.arange(count) * size, np.diff(np.searchsorted(rows, block_starts), append=len(rows)))
+        source = block_offsets(rows, block_starts, size)
         source += labels[rows]
         blocks = np.bincount(source * size + labels[later], minlength=count * size * size)
         return cls(blocks.reshape(count, size, size), np.bincount(source, times, count * size).reshape(count, size))

@@ -7,7 +7,7 @@ Stays between two frames are missed. Where many are, a time is only an upper bou
 import numpy as np
 
 from mdmanifold.states.kinetics.clock import RowClock
-from mdmanifold.states.kinetics.counts import Counts, relative_error
+from mdmanifold.states.kinetics.counts import Counts, block_offsets, relative_error
 
 _MOST_LOST = 0.25
 """No time is given for a passage if more than this share of its attempts end in states that were never left."""
@@ -23,7 +23,7 @@ def lifetimes(
     source = labels[rows].astype(int)
     left = source != labels[later]
     steps = np.bincount(source, minlength=size).clip(1)
-    source += np.repeat(np.arange(len(block_starts)) * size, np.diff(rows.searchsorted(block_starts), append=len(rows)))
+    source += block_offsets(rows, block_starts, size)
     times = np.bincount(source, spans, len(block_starts) * size).reshape(-1, size)
     exits = np.bincount(source[left], minlength=times.size).reshape(times.shape)
     count = np.where(exits.any(axis=0), exits.sum(axis=0), np.nan)
